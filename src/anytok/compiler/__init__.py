@@ -1,0 +1,1 @@
+"""Turns a `Spec` into the flat tables that the kernel reads."""

@@ -1,0 +1,234 @@
+"""The steps of a pipeline, as a `Spec` lists them.
+
+A step that tokenizer.json also has keeps that format's name and meaning.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Frozen(Struct, frozen=True, tag=True):
+    """The base of every part of a `Spec`."""
+
+
+class Exact(Frozen):
+    """A pattern that matches one string."""
+
+    text: str
+
+
+class Regex(Frozen):
+    """A pattern in the dialect of tokenizers (Oniguruma) or of tiktoken (fancy-regex)."""
+
+    source: str
+    dialect: Literal["oniguruma", "fancy"] = "oniguruma"
+
+
+Pattern = Exact | Regex
+Behavior = Literal["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
+PrependScheme = Literal["always", "first", "never"]
+
+
+# Steps that rewrite text. They may stand among the normalizers or the pre-tokenizers.
+
+
+class UnicodeForm(Frozen):
+    form: Literal["NFC", "NFD", "NFKC", "NFKD"]
+    unicode_version: Literal[9, 17] = 9
+
+
+class Lowercase(Frozen):
+    pass
+
+
+class StripAccents(Frozen):
+    pass
+
+
+class Nmt(Frozen):
+    pass
+
+
+class BertNormalizer(Frozen):
+    clean_text: bool
+    handle_chinese_chars: bool
+    strip_accents: bool
+    lowercase: bool
+    unicode_version: Literal[9, 17] = 9
+
+
+class Translate(Frozen):
+    """Replaces each character that `table` has, by code point, with its string."""
+
+    table: dict[int, str]
+
+
+class Strip(Frozen):
+    """Drops the characters of `chars`, or else White_Space, from the ends of each piece."""
+
+    left: bool
+    right: bool
+    chars: str | None = None
+
+
+class Prepend(Frozen):
+    """Puts `text` before each piece that is not empty."""
+
+    text: str
+
+
+class Append(Frozen):
+    """Puts `text` after each piece that is not empty."""
+
+    text: str
+
+
+class Replace(Frozen):
+    """Replaces each match with `content`. It is a decoder too."""
+
+    pattern: Pattern
+    content: str
+
+
+class Precompiled(Frozen):
+    """SentencePiece's character map.
+
+    tokenizers applies it grapheme by grapheme. With `longest_match` the longest rule wins at each position, as in
+    SentencePiece itself, and the strings of `protected` (the longest first) pass through unchanged.
+    """
+
+    charsmap: bytes
+    longest_match: bool = False
+    protected: tuple[str, ...] = ()
+
+
+class SpellBytes(Frozen):
+    """Spells each UTF-8 byte in GPT-2's alphabet."""
+
+
+class Prefix(Frozen):
+    """Puts the character `marker` before each piece that lacks it, or only before one at the start of the text."""
+
+    marker: str
+    first_only: bool = False
+
+
+# Steps that divide text.
+
+
+class Split(Frozen):
+    pattern: Pattern
+    behavior: Behavior = "Isolated"
+    invert: bool = False
+
+
+class ByteLevel(Frozen):
+    """An optional `Prefix`, an optional `Split` by GPT-2's pattern, then `SpellBytes`."""
+
+    add_prefix_space: bool = False
+    use_regex: bool = False
+
+
+class Metaspace(Frozen):
+    """Spaces become `replacement`; then an optional `Prefix` and an optional `Split`. It is a decoder too."""
+
+    replacement: str = "▁"
+    prepend_scheme: PrependScheme = "always"
+    split: bool = True
+
+
+class Whitespace(Frozen):
+    pass
+
+
+class WhitespaceSplit(Frozen):
+    pass
+
+
+class BertPreTokenizer(Frozen):
+    pass
+
+
+class Punctuation(Frozen):
+    behavior: Behavior = "Isolated"
+
+
+class Digits(Frozen):
+    individual_digits: bool = False
+
+
+class FixedLength(Frozen):
+    length: int
+
+
+class UnicodeScripts(Frozen):
+    pass
+
+
+Step = (
+    UnicodeForm
+    | Lowercase
+    | StripAccents
+    | Nmt
+    | BertNormalizer
+    | Translate
+    | Strip
+    | Prepend
+    | Append
+    | Replace
+    | Precompiled
+    | SpellBytes
+    | Prefix
+    | Split
+    | ByteLevel
+    | Metaspace
+    | Whitespace
+    | WhitespaceSplit
+    | BertPreTokenizer
+    | Punctuation
+    | Digits
+    | FixedLength
+    | UnicodeScripts
+)
+
+
+# Decoders. Each maps a list of tokens to a list of strings.
+
+
+class ByteLevelDecoder(Frozen):
+    pass
+
+
+class ByteFallback(Frozen):
+    pass
+
+
+class Fuse(Frozen):
+    pass
+
+
+class StripDecoder(Frozen):
+    content: str
+    start: int
+    stop: int
+
+
+class WordPieceDecoder(Frozen):
+    prefix: str = "##"
+    cleanup: bool = True
+
+
+class BPEDecoder(Frozen):
+    suffix: str = "</w>"
+
+
+class CTC(Frozen):
+    pad_token: str
+    word_delimiter_token: str
+    cleanup: bool
+
+
+Decoder = (
+    ByteLevelDecoder | ByteFallback | Fuse | StripDecoder | WordPieceDecoder | BPEDecoder | CTC | Replace | Metaspace
+)
