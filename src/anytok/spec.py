@@ -2,13 +2,15 @@
 
 from typing import Literal
 
-from anytok.steps import Decoder, Frozen, Step
+from msgspec import field
+
+from anytok.steps import Decoder, Part, Step
 
 # Tokens by id, spelt as tokenizer.json spells them (so in GPT-2's alphabet if byte-level). None is a gap.
 Vocab = list[str | None]
 
 
-class BPE(Frozen):
+class BPE(Part, frozen=True):
     """Byte-pair encoding: the lowest rank merges first, the leftmost on a tie.
 
     With `merges`, native uint32 triples (left id, right id, merged id), a merge's rank is its position.
@@ -27,22 +29,22 @@ class BPE(Frozen):
     # Ids that text never spells and no merge forms, such as control pieces. Byte fallback still reaches them.
     reserved: tuple[int, ...] = ()
     # Tokens that take part in merging but are written as other ids, such as SentencePiece's unused pieces.
-    expansions: dict[int, tuple[int, ...]] = {}
+    expansions: dict[int, tuple[int, ...]] = field(default_factory=dict)
 
 
-class WordPiece(Frozen):
+class WordPiece(Part, frozen=True):
     vocab: Vocab
     unk_id: int | None
     continuing_subword_prefix: str = "##"
     max_input_chars_per_word: int = 100
 
 
-class WordLevel(Frozen):
+class WordLevel(Part, frozen=True):
     vocab: Vocab
     unk_id: int | None
 
 
-class Unigram(Frozen):
+class Unigram(Part, frozen=True):
     """The path with the best sum of scores.
 
     `summing` says how that sum is rounded, which decides near ties: "piece" in float64, afresh for each piece
@@ -61,7 +63,7 @@ class Unigram(Frozen):
 Model = BPE | WordPiece | WordLevel | Unigram
 
 
-class AddedToken(Frozen):
+class AddedToken(Part, frozen=True):
     """A token that is taken out of the text before the model sees it. Its id may be one of the model's."""
 
     id: int
@@ -75,20 +77,20 @@ class AddedToken(Frozen):
     rstrip: bool = False
 
 
-class Slot(Frozen):
+class Slot(Part, frozen=True):
     """One part of a template: the first text ("A"), the second ("B") or fixed ids."""
 
     content: Literal["A", "B"] | tuple[int, ...]
     type_id: int = 0
 
 
-class TrimOffsets(Frozen):
+class TrimOffsets(Part, frozen=True):
     """Moves offsets past a token's leading and trailing spaces."""
 
     add_prefix_space: bool
 
 
-class Spec(Frozen):
+class Spec(Part, frozen=True):
     model: Model
     added_tokens: tuple[AddedToken, ...] = ()
     # Added tokens match leftmost-longest, or with this the longest token first wherever it stands.
@@ -101,11 +103,11 @@ class Spec(Frozen):
     # None joins tokens with spaces.
     decoders: tuple[Decoder, ...] | None = None
     # What an id decodes to where that is not what the decoders make of its token.
-    surfaces: dict[int, str] = {}
+    surfaces: dict[int, str] = field(default_factory=dict)
     parse_special: bool = True
-    roles: dict[str, int] = {}
+    roles: dict[str, int] = field(default_factory=dict)
     # Jinja sources by name; the usual one is "default".
-    chat_templates: dict[str, str] = {}
+    chat_templates: dict[str, str] = field(default_factory=dict)
     model_max_length: int | None = None
 
     def tokens(self) -> Vocab:

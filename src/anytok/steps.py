@@ -8,17 +8,17 @@ from typing import Literal
 from msgspec import Struct
 
 
-class Frozen(Struct, frozen=True, tag=True):
+class Part(Struct, frozen=True, tag=True):
     """The base of every part of a `Spec`."""
 
 
-class Exact(Frozen):
+class Exact(Part, frozen=True):
     """A pattern that matches one string."""
 
     text: str
 
 
-class Regex(Frozen):
+class Regex(Part, frozen=True):
     """A pattern in the dialect of tokenizers (Oniguruma) or of tiktoken (fancy-regex)."""
 
     source: str
@@ -33,24 +33,24 @@ PrependScheme = Literal["always", "first", "never"]
 # Steps that rewrite text. They may stand among the normalizers or the pre-tokenizers.
 
 
-class UnicodeForm(Frozen):
+class UnicodeForm(Part, frozen=True):
     form: Literal["NFC", "NFD", "NFKC", "NFKD"]
     unicode_version: Literal[9, 17] = 9
 
 
-class Lowercase(Frozen):
+class Lowercase(Part, frozen=True):
     pass
 
 
-class StripAccents(Frozen):
+class StripAccents(Part, frozen=True):
     pass
 
 
-class Nmt(Frozen):
+class Nmt(Part, frozen=True):
     pass
 
 
-class BertNormalizer(Frozen):
+class BertNormalizer(Part, frozen=True):
     clean_text: bool
     handle_chinese_chars: bool
     strip_accents: bool
@@ -58,13 +58,13 @@ class BertNormalizer(Frozen):
     unicode_version: Literal[9, 17] = 9
 
 
-class Translate(Frozen):
+class Translate(Part, frozen=True):
     """Replaces each character that `table` has, by code point, with its string."""
 
     table: dict[int, str]
 
 
-class Strip(Frozen):
+class Strip(Part, frozen=True):
     """Drops the characters of `chars`, or else White_Space, from the ends of each piece."""
 
     left: bool
@@ -72,26 +72,26 @@ class Strip(Frozen):
     chars: str | None = None
 
 
-class Prepend(Frozen):
+class Prepend(Part, frozen=True):
     """Puts `text` before each piece that is not empty."""
 
     text: str
 
 
-class Append(Frozen):
+class Append(Part, frozen=True):
     """Puts `text` after each piece that is not empty."""
 
     text: str
 
 
-class Replace(Frozen):
+class Replace(Part, frozen=True):
     """Replaces each match with `content`. It is a decoder too."""
 
     pattern: Pattern
     content: str
 
 
-class Precompiled(Frozen):
+class Precompiled(Part, frozen=True):
     """SentencePiece's character map.
 
     tokenizers applies it grapheme by grapheme. With `longest_match` the longest rule wins at each position, as in
@@ -103,11 +103,11 @@ class Precompiled(Frozen):
     protected: tuple[str, ...] = ()
 
 
-class SpellBytes(Frozen):
+class SpellBytes(Part, frozen=True):
     """Spells each UTF-8 byte in GPT-2's alphabet."""
 
 
-class Prefix(Frozen):
+class Prefix(Part, frozen=True):
     """Puts the character `marker` before each piece that lacks it, or only before one at the start of the text."""
 
     marker: str
@@ -117,20 +117,20 @@ class Prefix(Frozen):
 # Steps that divide text.
 
 
-class Split(Frozen):
+class Split(Part, frozen=True):
     pattern: Pattern
     behavior: Behavior = "Isolated"
     invert: bool = False
 
 
-class ByteLevel(Frozen):
+class ByteLevel(Part, frozen=True):
     """An optional `Prefix`, an optional `Split` by GPT-2's pattern, then `SpellBytes`."""
 
     add_prefix_space: bool = False
     use_regex: bool = False
 
 
-class Metaspace(Frozen):
+class Metaspace(Part, frozen=True):
     """Spaces become `replacement`; then an optional `Prefix` and an optional `Split`. It is a decoder too."""
 
     replacement: str = "▁"
@@ -138,31 +138,31 @@ class Metaspace(Frozen):
     split: bool = True
 
 
-class Whitespace(Frozen):
+class Whitespace(Part, frozen=True):
     pass
 
 
-class WhitespaceSplit(Frozen):
+class WhitespaceSplit(Part, frozen=True):
     pass
 
 
-class BertPreTokenizer(Frozen):
+class BertPreTokenizer(Part, frozen=True):
     pass
 
 
-class Punctuation(Frozen):
+class Punctuation(Part, frozen=True):
     behavior: Behavior = "Isolated"
 
 
-class Digits(Frozen):
+class Digits(Part, frozen=True):
     individual_digits: bool = False
 
 
-class FixedLength(Frozen):
+class FixedLength(Part, frozen=True):
     length: int
 
 
-class UnicodeScripts(Frozen):
+class UnicodeScripts(Part, frozen=True):
     pass
 
 
@@ -196,34 +196,34 @@ Step = (
 # Decoders. Each maps a list of tokens to a list of strings.
 
 
-class ByteLevelDecoder(Frozen):
+class ByteLevelDecoder(Part, frozen=True):
     pass
 
 
-class ByteFallback(Frozen):
+class ByteFallback(Part, frozen=True):
     pass
 
 
-class Fuse(Frozen):
+class Fuse(Part, frozen=True):
     pass
 
 
-class StripDecoder(Frozen):
+class StripDecoder(Part, frozen=True):
     content: str
     start: int
     stop: int
 
 
-class WordPieceDecoder(Frozen):
+class WordPieceDecoder(Part, frozen=True):
     prefix: str = "##"
     cleanup: bool = True
 
 
-class BPEDecoder(Frozen):
+class BPEDecoder(Part, frozen=True):
     suffix: str = "</w>"
 
 
-class CTC(Frozen):
+class CTC(Part, frozen=True):
     pad_token: str
     word_delimiter_token: str
     cleanup: bool
