@@ -1,0 +1,89 @@
+"""The `anytok` command.
+
+Each command is the module of its name in this package, imported only when it runs. The module has
+`configure(parser)`, which adds its arguments, and `run(args)`, which returns an exit status or None.
+"""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from importlib import import_module
+
+from anytok.errors import TokenizerError
+from anytok.terminal import escape
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import NoReturn
+
+COMMANDS = {
+    "encode": "Turn text into token ids.",
+    "decode": "Turn token ids into text.",
+    "count": "Count the tokens in files or text.",
+}
+
+# What a shell reports for a program that SIGINT or SIGPIPE ended.
+INTERRUPTED, PIPE_CLOSED = 130, 141
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {escape(message)}; see `{self.prog} --help`\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+    try:
+        status = _dispatch(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes standard output again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except TokenizerError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        return _fail("out of memory; try a smaller input")
+    return status or 0
+
+
+def _fail(message: str) -> int:
+    print(f"anytok: {escape(message)}", file=sys.stderr)
+    return 1
+
+
+def _dispatch(argv: Sequence[str]) -> int | None:
+    if not argv or argv[0] not in COMMANDS:
+        return _overview(argv[:1])
+    name, *arguments = argv
+    command = import_module(f"anytok.cli.{name}")
+    parser = Parser(prog=f"anytok {name}", description=COMMANDS[name], allow_abbrev=False)
+    command.configure(parser)
+    status: int | None = command.run(parser.parse_args(arguments))
+    return status
+
+
+def _overview(argv: Sequence[str]) -> int:
+    """Answer a command line that names no command."""
+    parser = Parser(prog="anytok", description="Load any LLM tokenizer, and get exactly the ids of its reference.")
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    if parser.parse_args(argv).version:
+        from importlib.metadata import version
+
+        print("anytok", version("anytok"))
+    else:
+        parser.print_help()
+    return 0
