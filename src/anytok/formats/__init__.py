@@ -1,0 +1,1 @@
+"""The readers. Each translates one file format into a `Spec`."""
