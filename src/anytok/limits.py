@@ -5,3 +5,16 @@ MAX_VOCAB_SIZE = 1 << 22
 MAX_MERGES = 1 << 23
 MAX_TOKEN_BYTES = 1 << 14
 MAX_STEPS = 256
+
+MAX_PATTERN_LENGTH = 1 << 16
+MAX_PATTERN_DEPTH = 48
+MAX_PATTERN_REPEAT = 100_000
+# Ranges of code points that parsing may handle, and that a parsed pattern may hold with its least repeats written out.
+MAX_PATTERN_RANGES = 1 << 20
+# A pattern past one of these three is matched by backtracking instead.
+MAX_AUTOMATON_CLASSES = 255
+MAX_AUTOMATON_STATES = 4096
+MAX_AUTOMATON_WORK = 300_000
+# The processor time that backtracking may take on one text: a base, and a share for each character.
+BACKTRACKING_SECONDS = 2.0
+BACKTRACKING_SECONDS_PER_CHAR = 1e-4

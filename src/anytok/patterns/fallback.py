@@ -1,0 +1,32 @@
+"""Matches by backtracking the patterns that no automaton expresses."""
+
+import regex
+
+from anytok import limits
+from anytok.errors import TokenizerError
+
+
+def find_spans(source: str, text: str) -> list[tuple[int, int]]:
+    """The character spans of successive matches of `source`, which comes from `fallback_source`.
+
+    As in the references, an empty match that touches the previous match is dropped, and the search then goes on one
+    character later. Empty text has no match.
+    """
+    pattern = regex.compile(source)
+    seconds = limits.BACKTRACKING_SECONDS + limits.BACKTRACKING_SECONDS_PER_CHAR * len(text)
+    spans: list[tuple[int, int]] = []
+    position, previous_end = 0, -1
+    try:
+        while text and position <= len(text) and (match := pattern.search(text, position, timeout=seconds)):
+            start, end = match.span()
+            if start == end == previous_end:
+                position += 1
+            else:
+                spans.append((start, end))
+                position = previous_end = end
+    except TimeoutError:
+        raise TokenizerError(
+            f"The tokenizer's pattern backtracks too much on this text of {len(text)} characters. "
+            "Encode the text in shorter parts, or simplify the pattern."
+        ) from None
+    return spans
