@@ -1,1 +1,5 @@
 include "kernel/memory.py"
+include "kernel/decode_ids.py"
+include "kernel/decode_text.py"
+include "kernel/decoder.py"
+include "kernel/decode_stream.py"

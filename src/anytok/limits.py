@@ -18,3 +18,5 @@ MAX_AUTOMATON_WORK = 300_000
 # The processor time that backtracking may take on one text: a base, and a share for each character.
 BACKTRACKING_SECONDS = 2.0
 BACKTRACKING_SECONDS_PER_CHAR = 1e-4
+# How many times longer the decoders together may make a token.
+MAX_DECODER_GROWTH = 1 << 12

@@ -197,11 +197,27 @@ Step = (
 
 
 class ByteLevelDecoder(Part, frozen=True):
-    pass
+    """With `split_at_special`, no character spans a special token, even one that is skipped."""
+
+    split_at_special: bool = False
 
 
 class ByteFallback(Part, frozen=True):
-    pass
+    """Each invalid byte gives one U+FFFD. `split_at_special` is as in `ByteLevelDecoder`."""
+
+    split_at_special: bool = False
+
+
+class DummyPrefix(Part, frozen=True):
+    """Drops one `marker` from the front of the first token. A token whose surface is empty does not count as one.
+
+    With `repeat`, tokens count as first until one has given some text.
+    With `after`, the first token is instead each one that follows one of those ids, shown or skipped.
+    """
+
+    marker: str
+    repeat: bool = False
+    after: tuple[int, ...] = ()
 
 
 class Fuse(Part, frozen=True):
@@ -230,5 +246,14 @@ class CTC(Part, frozen=True):
 
 
 Decoder = (
-    ByteLevelDecoder | ByteFallback | Fuse | StripDecoder | WordPieceDecoder | BPEDecoder | CTC | Replace | Metaspace
+    ByteLevelDecoder
+    | ByteFallback
+    | DummyPrefix
+    | Fuse
+    | StripDecoder
+    | WordPieceDecoder
+    | BPEDecoder
+    | CTC
+    | Replace
+    | Metaspace
 )

@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _decode_blocks(tokenizer: Any, blocks: Iterable[str], args: argparse.Namespace) -> Iterator[str]:
     stream = tokenizer.decoder(
-        skip_special_tokens=args.skip_special_tokens, skip_unknown=args.skip_unknown, keep_ids=False
+        skip_special_tokens=args.skip_special_tokens, skip_unknown=args.skip_unknown, keep_history=False
     )
     for ids in _read_ids(blocks):
         yield "".join(map(stream.next, ids))
