@@ -10,7 +10,7 @@ MAX_PATTERN_LENGTH = 1 << 16
 MAX_PATTERN_DEPTH = 48
 MAX_PATTERN_REPEAT = 100_000
 # Ranges of code points that parsing may handle, and that a parsed pattern may hold with its least repeats written out.
-MAX_PATTERN_RANGES = 1 << 20
+MAX_PATTERN_RANGES = 1 << 18
 # A pattern past one of these three is matched by backtracking instead.
 MAX_AUTOMATON_CLASSES = 255
 MAX_AUTOMATON_STATES = 4096

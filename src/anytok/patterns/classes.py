@@ -8,11 +8,13 @@ CONTROLS = {"a": "\a", "e": "\x1b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", 
 HEX_DIGITS = frozenset("0123456789abcdefABCDEF")
 OCTAL_DIGITS = frozenset("01234567")
 SHORTHANDS = frozenset("dDhHsSwW")
-CATEGORY_KEYS = ("gc", "generalcategory")
-SCRIPT_KEYS = ("sc", "script")
+PROPERTY_KEYS = ("gc", "generalcategory", "sc", "script")
 
 
-def known_class(scanner: Scanner, name: str) -> CharSet:
+def known_class(scanner: Scanner, name: str, in_class: bool = False) -> CharSet:
+    if in_class and name in (r"\w", "word"):
+        # Oniguruma counts ² and ½ as word characters only outside brackets.
+        name = r"[\w]"
     charset = pattern_class(scanner.dialect, name)
     if charset is None:
         raise scanner.unsupported(f"the character property {name[:40]!r}")
@@ -37,11 +39,10 @@ def read_escape(scanner: Scanner, in_class: bool) -> str | CharSet:
     """The character or the set that follows a backslash."""
     letter = scanner.take_char()
     if letter in SHORTHANDS:
-        # Oniguruma counts ² and ½ as word characters only outside brackets.
-        charset = known_class(scanner, r"[\w]" if in_class and letter in "wW" else "\\" + letter.lower())
+        charset = known_class(scanner, "\\" + letter.lower(), in_class)
         return complement(charset) if letter.isupper() else charset
     if letter in "pP":
-        return _read_property(scanner, negated=letter == "P")
+        return _read_property(scanner, in_class, negated=letter == "P")
     if letter in "xu" or (letter == "U" and scanner.fancy):
         return _read_hex(scanner, letter)
     if letter == "0" and not scanner.fancy:
@@ -76,7 +77,7 @@ def _read_hex(scanner: Scanner, letter: str) -> str:
     return chr(code_point)
 
 
-def _read_property(scanner: Scanner, negated: bool) -> CharSet:
+def _read_property(scanner: Scanner, in_class: bool, negated: bool) -> CharSet:
     if scanner.take("{"):
         negated ^= scanner.take("^")
         name = scanner.take_until("}")
@@ -87,11 +88,11 @@ def _read_property(scanner: Scanner, negated: bool) -> CharSet:
     if name.isascii():
         name = name.lower().replace(" ", "").replace("_", "").replace("-", "")
     key, _, value = name.partition("=")
-    if scanner.fancy and key in CATEGORY_KEYS + SCRIPT_KEYS:
+    if scanner.fancy and value and key in PROPERTY_KEYS:
         name = value
     if not name.isalnum():
         raise scanner.unsupported(f"the character property {name[:40]!r}")
-    return _finish_operand(scanner, known_class(scanner, name), negated)
+    return _finish_operand(scanner, known_class(scanner, name, in_class), negated)
 
 
 def _finish_operand(scanner: Scanner, charset: CharSet, negated: bool) -> CharSet:

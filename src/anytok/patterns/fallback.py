@@ -1,5 +1,8 @@
 """Matches by backtracking the patterns that no automaton expresses."""
 
+from functools import lru_cache
+from time import thread_time
+
 import regex
 
 from anytok import limits
@@ -12,12 +15,18 @@ def find_spans(source: str, text: str) -> list[tuple[int, int]]:
     As in the references, an empty match that touches the previous match is dropped, and the search then goes on one
     character later. Empty text has no match.
     """
-    pattern = regex.compile(source)
-    seconds = limits.BACKTRACKING_SECONDS + limits.BACKTRACKING_SECONDS_PER_CHAR * len(text)
+    search = _compile(source).search
+    deadline = thread_time() + limits.BACKTRACKING_SECONDS + limits.BACKTRACKING_SECONDS_PER_CHAR * len(text)
     spans: list[tuple[int, int]] = []
     position, previous_end = 0, -1
     try:
-        while text and position <= len(text) and (match := pattern.search(text, position, timeout=seconds)):
+        while text and position <= len(text):
+            seconds = deadline - thread_time()
+            if seconds <= 0:
+                raise TimeoutError
+            match = search(text, position, timeout=seconds)
+            if match is None:
+                break
             start, end = match.span()
             if start == end == previous_end:
                 position += 1
@@ -30,3 +39,8 @@ def find_spans(source: str, text: str) -> list[tuple[int, int]]:
             "Encode the text in shorter parts, or simplify the pattern."
         ) from None
     return spans
+
+
+@lru_cache(maxsize=limits.MAX_STEPS)
+def _compile(source: str) -> "regex.Pattern[str]":
+    return regex.compile(source, regex.VERSION1)

@@ -16,6 +16,7 @@ from anytok.patterns.nodes import (
     children,
     walk,
 )
+from anytok.patterns.rewrites import unsound_rewrite
 from anytok.patterns.scanner import DIGITS, Scanner
 from anytok.steps import Exact, Regex
 from anytok.unicode import charset_of, complement, union
@@ -52,8 +53,7 @@ def parse(pattern: Exact | Regex) -> Node:
     node = parser.read_choice()
     if parser.peek():
         raise parser.invalid("a ')' closes nothing")
-    parser.ranges = 0
-    parser.count_ranges(_written_size(node))
+    parser.check_whole(node)
     return node
 
 
@@ -61,17 +61,24 @@ def _sequence(items: list[Node]) -> Node:
     return items[0] if len(items) == 1 else Sequence(tuple(items))
 
 
-def _written_size(node: Node) -> int:
-    """The ranges in a node with its least repeats written out, as the backtracking matcher does when it compiles."""
-    if isinstance(node, Chars):
-        return len(node.charset) or 1
-    copies = max(node.least, 1) if isinstance(node, Repeat) else 1
-    return copies * sum(map(_written_size, children(node)))
-
-
 class _Parser(Scanner):
     # The folding of the latest case-insensitive letters, to find those that one character could match together.
     folded = ""
+
+    def check_whole(self, node: Node) -> None:
+        self.ranges = 0
+        self.count_ranges(self._written_size(node))
+        if self.fancy and (shape := unsound_rewrite(node)):
+            raise self.unsupported(shape)
+
+    def _written_size(self, node: Node) -> int:
+        """The ranges in a node with its least repeats written out, as the backtracking matcher compiles them."""
+        if isinstance(node, Chars):
+            return len(node.charset) or 1
+        self.descend()
+        size = sum(map(self._written_size, children(node)))
+        self.depth -= 1
+        return size * max(node.least, 1) if isinstance(node, Repeat) else size
 
     def read_choice(self) -> Node:
         self.descend()
@@ -109,33 +116,34 @@ class _Parser(Scanner):
             elif "x" not in self.flags or not self.take_while(SPACES[self.dialect]):
                 return
 
-    def _read_quantifiers(self, node: Node) -> Node:
-        depth = self.depth
-        self._skip_comments()
-        start = self.position
-        while bounds := self._read_bounds():
-            least, most = bounds
-            spelling = self.source[start : self.position]
-            if self.fancy and self.depth > depth:
-                raise self.unsupported("a quantifier straight after another")
-            if (most is None or most > 1) and can_be_empty(node):
-                # Engines disagree on whether such a loop goes on after an empty turn.
-                raise self.unsupported("a repeat of something that can be empty")
-            self.descend()
-            if self.fancy:
-                self._skip_comments()
-                node = Repeat(node, least, most, greedy=self.take("?") == ("U" in self.flags))
-                node = Atomic(node) if self.take("+") else node
-            elif spelling in QUANTIFIERS and self.take("+"):
-                node = Atomic(Repeat(node, least, most))
-            else:
-                # To Oniguruma, x{2}? is an optional x{2}, and x{1,3}+ is a repeated x{1,3}.
-                lazy = (spelling in QUANTIFIERS or "," in spelling) and self.take("?")
-                node = Repeat(node, least, most, greedy=not lazy)
+    def _read_quantifiers(self, atom: Node) -> Node:
+        node, count = atom, 0
+        while True:
             self._skip_comments()
             start = self.position
-        self.depth = depth
-        return node
+            if not (bounds := self._read_bounds()):
+                return node
+            count += 1
+            # Oniguruma drops the {1} of (?:ab){1}? along with the brackets, and so reads ab?.
+            drops_group = isinstance(atom, Sequence) and isinstance(node, Repeat) and node.least == node.most == 1
+            if count > 2 or (count == 2 and (self.fancy or drops_group)):
+                raise self.unsupported("a quantifier straight after another")
+            node = self._repeat(node, *bounds, spelling=self.source[start : self.position])
+
+    def _repeat(self, item: Node, least: int, most: int | None, spelling: str) -> Node:
+        """Reads the ? or + that may follow a quantifier."""
+        if (most is None or most > 1) and can_be_empty(item):
+            # Engines disagree on whether such a loop goes on after an empty turn.
+            raise self.unsupported("a repeat of something that can be empty")
+        if self.fancy:
+            self._skip_comments()
+            repeat = Repeat(item, least, most, greedy=self.take("?") == ("U" in self.flags))
+            return Atomic(repeat) if self.take("+") else repeat
+        # To Oniguruma, x{1,3}+ is a repeated x{1,3}, and x{2}? is an optional x{2}.
+        if spelling in QUANTIFIERS and self.take("+"):
+            return Atomic(Repeat(item, least, most))
+        lazy = (spelling in QUANTIFIERS or "," in spelling) and self.take("?")
+        return Repeat(item, least, most, greedy=not lazy)
 
     def _read_bounds(self) -> tuple[int, int | None] | None:
         """The counts of the quantifier here, if there is one. A brace that opens none is an ordinary character."""
@@ -159,7 +167,7 @@ class _Parser(Scanner):
         return int(low or 0), int(high) if high else None
 
     def _read_atom(self) -> Node | None:
-        if self._read_bounds():
+        if not (self.fancy and self.at("{")) and self._read_bounds():
             raise self.invalid("a quantifier has nothing to repeat")
         match character := self.take_char():
             case "(":
@@ -224,7 +232,6 @@ class _Parser(Scanner):
         self.folded = self.folded[-2:] + character
         variants = case_variants(self.dialect)
         cases = [variants.get(letter, letter) for letter in self.folded]
-        self.count_ranges(len(expansions))
         for single, letters in expansions.items():
             if (
                 letters[-1] in cases[-1]
@@ -261,7 +268,9 @@ class _Parser(Scanner):
         node = self.read_choice()
         if not self.take(")"):
             raise self.invalid("a ')' is missing")
-        self.flags = flags
+        # In fancy-regex, a flag set inside a group outlasts it, unless the group is a (?:...) or a (?flags:...).
+        if not self.fancy:
+            self.flags = flags
         return node
 
     def _read_flags(self) -> Node | None:
