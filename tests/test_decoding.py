@@ -314,3 +314,8 @@ def test_a_stop_id_releases_what_was_held_and_reset_starts_again():
 def test_bad_stop_strings_are_refused(stop):
     with pytest.raises(TokenizerError, match="stop string"):
         decoder_of([]).stream(stop=stop)
+
+
+def test_streamed_ids_that_share_a_place_in_the_cache_keep_their_own_text():
+    ids = [1, 1 + 2**15, 1, 1 + 2**15, 1 + 2**15]
+    assert streamed(small(list(map(str, range(40_000)))).stream([0]), ids) == [*map(str, ids), ""]

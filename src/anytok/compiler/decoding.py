@@ -57,8 +57,9 @@ def compile_decoding(spec: Spec, tokens: Vocab) -> dict[str, Any]:
             del tail[0]
         tables = forms.by_position()
     else:
-        if spec.surfaces or forms.dummy_prefix.marker:
-            raise UnsupportedError("a token's own surface cannot be decoded by a chain that tables cannot hold")
+        if spec.surfaces or forms.dummy_prefix.marker or (forms.byte_step and forms.byte_step.split_at_special):
+            names = ", ".join(type(step).__name__ for step in chain)
+            raise UnsupportedError(f"the decoders {names} cannot, in that order, treat some ids apart from the rest")
         tail = [stage for step in per_token for stage in _token_stages(step)] + tail
         tables = {_MIDDLE: forms.table(_MIDDLE)}
         pieces = forms.pack([text.encode() for text in forms.texts], forms.flags)

@@ -1,6 +1,7 @@
-# Names for the parts of CPython that decoding uses, with no reference counting. No logic belongs here.
+# Names for the parts of CPython that decoding uses. No logic belongs here.
 cdef extern from "Python.h":
     void **decode_items "PySequence_Fast_ITEMS" (object sequence)
+    object decode_index "PyNumber_Index" (object number)
     bint decode_is_int "PyLong_CheckExact" (void *item)
     bint decode_is_small "__Pyx_PyLong_IsCompact" (void *item)
     Py_ssize_t decode_small_value "__Pyx_PyLong_CompactValue" (void *item)

@@ -1,10 +1,14 @@
 """Read ids from whatever holds them. An id outside the vocabulary is read as the vocabulary's size."""
 
-from operator import index as decode_index
-
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_void, pointer, size_t, uint, ulonglong
-from cython.cimports.anytok.kernel.decode_api import decode_is_int, decode_is_small, decode_items, decode_small_value
+from cython.cimports.anytok.kernel.decode_api import (
+    decode_index,
+    decode_is_int,
+    decode_is_small,
+    decode_items,
+    decode_small_value,
+)
 from cython.cimports.cpython.buffer import PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer
 from cython.cimports.libc.string import memcpy
 

@@ -1,8 +1,8 @@
 """Decode one id at a time."""
 
 import cython
-from cython import Py_ssize_t, p_uchar, uchar, ulonglong
-from cython.cimports.libc.string import memcpy
+from cython import Py_ssize_t, p_uchar, p_uint, uchar
+from cython.cimports.libc.string import memset
 
 from anytok.errors import TokenizerError
 
@@ -10,10 +10,8 @@ if not cython.compiled:
     from typing import Any
 
     from anytok.kernel.decode_ids import decode_as_sequence, decode_read_id, decode_whole_number
-    from anytok.kernel.decode_text import decode_ascii
     from anytok.kernel.decoder import (
         DECODE_FLAGGED,
-        DECODE_HIGH_BITS,
         DECODE_UNKNOWN,
         DecodeCursor,
         Decoder,
@@ -21,6 +19,24 @@ if not cython.compiled:
         decode_slot_data,
         decode_slot_size,
     )
+    from anytok.kernel.memory import Buffer
+
+DECODE_RECENT = cython.declare(cython.const[Py_ssize_t], 1 << 15)
+
+
+@cython.final
+@cython.cclass
+class DecodeRecent:
+    """The text of recently streamed tokens, by the low bits of their ids. A decoder's streams share it."""
+
+    ids: Buffer
+    texts: list[str]
+
+    def __cinit__(self) -> None:
+        self.ids = Buffer()
+        self.ids.reserve(4 * DECODE_RECENT)
+        memset(self.ids.data, 0xFF, 4 * DECODE_RECENT)
+        self.texts = [""] * DECODE_RECENT
 
 
 @cython.final
@@ -28,8 +44,8 @@ if not cython.compiled:
 class DecodeStops:
     """Lets text through until a stop string, holding back what may be the start of one."""
 
-    strings: "tuple[str, ...]"
-    initials: "frozenset[str]"
+    strings: tuple[str, ...]
+    initials: frozenset[str]
     longest: Py_ssize_t
     held: str
     found: "str | None"
@@ -79,6 +95,7 @@ class DecodeStream:
     stopped = cython.declare(cython.bint, visibility="readonly")
     decoder: Decoder
     cursor: DecodeCursor
+    recent: DecodeRecent
     prompt_ids: "Any"
     stops: DecodeStops
     stop_ids: "Any"
@@ -93,8 +110,8 @@ class DecodeStream:
     owed: str
     count: Py_ssize_t
     keep_history: cython.bint
-    kept_ids: "list[Any]"
-    kept_parts: "list[str]"
+    kept_ids: list[object]
+    kept_parts: list[str]
 
     def __init__(
         self,
@@ -106,6 +123,9 @@ class DecodeStream:
         keep_history: cython.bint,
     ) -> None:
         self.decoder = decoder
+        if decoder.recent is None:
+            decoder.recent = DecodeRecent()
+        self.recent = decoder.recent
         self.cursor = DecodeCursor()
         self.cursor.skipped = skipped
         strings = (stop,) if isinstance(stop, str) else tuple(stop or ())
@@ -123,7 +143,7 @@ class DecodeStream:
         return self.kept_parts[0]
 
     @property
-    def ids(self) -> "list[int]":
+    def ids(self) -> "list[Any]":
         """The ids given to `next`, up to the one that stopped the stream."""
         return list(self.kept_ids)
 
@@ -173,7 +193,7 @@ class DecodeStream:
         slot: p_uchar = cursor.tables[0] + 16 * number
         if self.direct and slot[0] < DECODE_FLAGGED and not cursor.first:
             self.record(id)
-            return self.next_plain(slot)
+            return self.keep(self.next_plain(number, slot))
         if cursor.flags(number) & DECODE_UNKNOWN & ~cursor.skipped:
             raise self.decoder.unknown_id(id, self.count)
         self.record(id)
@@ -198,15 +218,19 @@ class DecodeStream:
 
     @cython.cfunc
     @cython.inline
-    def next_plain(self, slot: p_uchar) -> str:
-        head: ulonglong = 0
-        rest: ulonglong = 0
-        memcpy(cython.address(head), slot, 8)
-        memcpy(cython.address(rest), slot + 8, 8)
-        if (head | rest) & DECODE_HIGH_BITS or self.cursor.pending.size:
-            decode_append(self.cursor.pending, slot + 1, slot[0])
-            return self.keep(self.cursor.drain(False))
-        return self.keep(decode_ascii(slot + 1, slot[0]))
+    def next_plain(self, id: Py_ssize_t, slot: p_uchar) -> str:
+        pending: Buffer = self.cursor.pending
+        alone: cython.bint = not pending.size
+        place: Py_ssize_t = id & (DECODE_RECENT - 1)
+        recent_ids: p_uint = cython.cast(p_uint, self.recent.ids.data)
+        if alone and recent_ids[place] == id:
+            return self.recent.texts[place]
+        decode_append(pending, slot + 1, slot[0])
+        text: str = self.cursor.drain(False)
+        if alone and not pending.size:
+            recent_ids[place] = id
+            self.recent.texts[place] = text
+        return text
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
@@ -217,7 +241,7 @@ class DecodeStream:
             return cursor.take(id, False)
         self.close_token(False)
         self.open_id, self.open_first = id, cursor.first
-        cursor.first = False
+        cursor.take(id, False)
         inner: p_uchar = cursor.tables[self.open_first]
         outer: p_uchar = cursor.tables[self.open_first + 2]
         inner_data: p_uchar = decode_slot_data(inner, inner + 16 * id)
@@ -227,7 +251,8 @@ class DecodeStream:
         while shared < limit and inner_data[shared] == outer_data[shared]:
             shared += 1
         self.open_taken = shared
-        return decode_append(cursor.pending, inner_data, shared)
+        cursor.pending.size -= decode_slot_size(inner + 16 * id) - shared
+        return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)

@@ -3,7 +3,7 @@
 import codecs
 
 import cython
-from cython import Py_ssize_t, p_char, p_uchar, p_ushort, uchar, ushort
+from cython import Py_ssize_t, p_char, p_uchar, p_ushort, uchar, ulonglong, ushort
 from cython.cimports.anytok.kernel.decode_api import (
     decode_any_utf8,
     decode_from_units,
@@ -23,24 +23,38 @@ codecs.register_error(DECODE_EACH_BYTE.decode(), lambda error: ("\ufffd", error.
 
 
 @cython.cfunc
-@cython.inline
-def decode_ascii(data: p_uchar, size: Py_ssize_t) -> str:
-    text: str = decode_new_str(size, 127)
-    memcpy(decode_str_data(text), data, size)
-    return text
-
-
-@cython.cfunc
 def decode_utf8(source: Buffer, errors: bytes, units: Buffer) -> str:
     """The text of `source`, with `units` as scratch space."""
     size: Py_ssize_t = source.size
     data: p_uchar = source.data
     memset(data + size, 0, DECODE_BLOCK + 2)
+    if decode_is_ascii(data, size):
+        text: str = decode_new_str(size, 127)
+        memcpy(decode_str_data(text), data, size)
+        return text
     units.reserve(2 * (size + DECODE_BLOCK))
     length: Py_ssize_t = decode_basic_plane(data, size, cython.cast(p_ushort, units.data))
     if length >= 0:
         return decode_from_units(2, units.data, length)
     return decode_any_utf8(cython.cast(p_char, data), size, errors, cython.NULL)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def decode_is_ascii(data: p_uchar, size: Py_ssize_t) -> cython.bint:
+    """Reads whole blocks, so up to a block past the end."""
+    words = cython.declare("unsigned long long[4]")
+    high_bits: ulonglong = 0x0101010101010101
+    high_bits <<= 7
+    done: Py_ssize_t = 0
+    while done < size:
+        memcpy(words, data + done, DECODE_BLOCK)
+        if (words[0] | words[1] | words[2] | words[3]) & high_bits:
+            return False
+        done += DECODE_BLOCK
+    return True
 
 
 @cython.cfunc
@@ -70,10 +84,7 @@ def decode_basic_plane(data: p_uchar, size: Py_ssize_t, out: p_ushort) -> Py_ssi
     while done < size:
         block: p_uchar = data + done
         done += DECODE_BLOCK
-        seen: uchar = 0
-        for i in range(DECODE_BLOCK):
-            seen |= block[i] | block[i + 2]
-        if seen < 0x80:
+        if decode_is_ascii(block, DECODE_BLOCK) and block[DECODE_BLOCK] | block[DECODE_BLOCK + 1] < 0x80:
             for i in range(DECODE_BLOCK):
                 codes[i] = block[i]
             memcpy(out + length, codes, 2 * DECODE_BLOCK)

@@ -18,7 +18,7 @@ if not cython.compiled:
 
     from anytok.kernel.decode_ids import decode_read_id, decode_read_ids
     from anytok.kernel.decode_stream import DecodeStream
-    from anytok.kernel.decode_text import DECODE_EACH_BYTE, decode_ascii, decode_utf8
+    from anytok.kernel.decode_text import DECODE_EACH_BYTE, decode_utf8
     from anytok.kernel.memory import Buffer, address_of
 
 DECODE_FLAGGED = cython.declare(cython.const[uchar], 128)
@@ -42,7 +42,6 @@ DECODE_FLAGS = (
     DECODE_ENDS_RUN,
 )
 
-DECODE_HIGH_BITS = cython.declare(cython.const[ulonglong], 0x0101010101010101 * 128)
 DECODE_RUN = cython.declare(cython.const[Py_ssize_t], 4096)
 DECODE_KEPT_SCRATCH = cython.declare(cython.const[Py_ssize_t], 1 << 21)
 
@@ -97,10 +96,8 @@ class DecodeCursor:
     first: cython.bint
     pending: Buffer
     # Text that a split has closed, or with `by_token` the text of each token. It comes before `pending`.
-    closed: "list[str]"
+    closed: list[str]
     by_token: cython.bint
-    # A bit of DECODE_HIGH_BITS is set unless `pending` is surely ASCII.
-    seen: ulonglong
 
     def __cinit__(self) -> None:
         self.pending = Buffer()
@@ -123,14 +120,7 @@ class DecodeCursor:
         if self.pending.size and (flags & DECODE_SPLITS or (shown and flags & DECODE_ENDS_RUN)):
             self.closed.append(self.drain(True))
         if shown:
-            data: p_uchar = decode_slot_data(table, slot)
-            size: Py_ssize_t = decode_slot_size(slot)
-            decode_append(self.pending, data, size)
-            seen: uchar = 0
-            i: Py_ssize_t
-            for i in range(size):
-                seen |= data[i]
-            self.seen |= seen
+            decode_append(self.pending, decode_slot_data(table, slot), decode_slot_size(slot))
             if self.by_token:
                 self.closed.append(self.drain(True))
             if not flags & DECODE_STAYS:
@@ -146,24 +136,17 @@ class DecodeCursor:
         self.pending.reserve(self.pending.size + 15 * count)
         table: p_uchar = self.tables[0]
         out: p_uchar = self.pending.data + self.pending.size
-        head: ulonglong = 0
-        rest: ulonglong = 0
-        seen: ulonglong = 0
         i: Py_ssize_t = 0
         while i < count:
             slot: p_uchar = table + 16 * cython.cast(Py_ssize_t, ids[i])
             size: uchar = slot[0]
             if cython.unlikely(size >= DECODE_FLAGGED):
                 break
-            memcpy(cython.address(head), slot + 1, 8)
-            memcpy(cython.address(rest), slot + 8, 8)
-            memcpy(out, cython.address(head), 8)
-            memcpy(out + 7, cython.address(rest), 8)
-            seen |= head | rest
+            memcpy(out, slot + 1, 8)
+            memcpy(out + 7, slot + 8, 8)
             out += size
             i += 1
         self.pending.size = out - self.pending.data
-        self.seen |= seen
         return i
 
     @cython.cfunc
@@ -210,6 +193,8 @@ class Decoder:
     # A call takes this for itself and puts it back, so that calls which overlap each have their own.
     spare: DecodeScratch
     has_spare: cython.bint
+    # The cache of decode_stream.py, made by the first stream.
+    recent: "Any"
 
     def __init__(self, tables: "dict[str, Any]") -> None:
         self.source = tables
@@ -261,7 +246,7 @@ class Decoder:
         skip_special_tokens: cython.bint = False,
         skip_unknown: cython.bint = False,
         keep_history: cython.bint = True,
-    ) -> "DecodeStream":
+    ) -> DecodeStream:
         skipped: uchar = decode_skipped(skip_special_tokens, skip_unknown)
         return DecodeStream(self, prompt_ids, stop, stop_ids, skipped, keep_history)
 
@@ -282,7 +267,6 @@ class Decoder:
         cursor.first = self.starts_first
         cursor.by_token = self.by_token
         cursor.pending.size = 0
-        cursor.seen = 0
         if cursor.closed:
             cursor.closed = []
 
@@ -302,11 +286,7 @@ class Decoder:
         position: Py_ssize_t = self.walk(cursor, cython.cast(p_uint, scratch.ids.data), scratch.ids.size)
         if position < scratch.ids.size:
             raise self.unknown_id(ids[position], position)
-        text: str
-        if cursor.seen & DECODE_HIGH_BITS:
-            text = decode_utf8(cursor.pending, errors, scratch.ids)
-        else:
-            text = decode_ascii(cursor.pending.data, cursor.pending.size)
+        text: str = decode_utf8(cursor.pending, errors, scratch.ids)
         if cursor.closed or self.tail is not None:
             parts = cursor.closed if self.by_token else [*cursor.closed, text]
             cursor.closed = []
@@ -325,9 +305,12 @@ class Decoder:
             while last and cursor.flags(ids[last]) & cursor.skipped:
                 last -= 1
         i: Py_ssize_t = 0
+        unchecked: Py_ssize_t = 0
         while i < count:
-            if not cursor.first and not self.by_token and i < last:
+            if i - unchecked >= DECODE_RUN:
                 PyErr_CheckSignals()
+                unchecked = i
+            if not cursor.first and not self.by_token and i < last:
                 i += cursor.take_plain(ids + i, min(last - i, DECODE_RUN))
                 if i == count:
                     break
