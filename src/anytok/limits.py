@@ -20,3 +20,5 @@ BACKTRACKING_SECONDS = 2.0
 BACKTRACKING_SECONDS_PER_CHAR = 1e-4
 # How many times longer the decoders together may make a token.
 MAX_DECODER_GROWTH = 1 << 12
+# The table cache drops its least recently used entries to stay below this.
+MAX_CACHE_BYTES = 1 << 30
