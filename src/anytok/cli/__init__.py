@@ -24,6 +24,7 @@ COMMANDS = {
     "encode": "Turn text into token ids.",
     "decode": "Turn token ids into text.",
     "count": "Count the tokens in files or text.",
+    "names": "List the short names of tokenizers.",
 }
 
 # What a shell reports for a program that SIGINT or SIGPIPE ended.

@@ -145,12 +145,9 @@ def post_processing(node: Any) -> PostProcessing:
         case None:
             return PostProcessing()
         case {"cls": [str(), cls], "sep": [str(), sep], "trim_offsets": bool(trim), "add_prefix_space": bool(space)}:
-            first, last = fixed_slot([cls], 0), fixed_slot([sep], 0)
-            single = (first, Slot("A"), last)
-            return PostProcessing(single, (*single, last, Slot("B"), last), (TrimOffsets(space),) * trim)
+            return roberta_processing(cls, sep)._replace(trim_offsets=(TrimOffsets(space),) * trim)
         case {"cls": [str(), cls], "sep": [str(), sep]}:
-            single = (fixed_slot([cls], 0), Slot("A"), fixed_slot([sep], 0))
-            return PostProcessing(single, (*single, Slot("B", 1), fixed_slot([sep], 1)))
+            return bert_processing(cls, sep)
         case {"type": "ByteLevel", "trim_offsets": bool(trim), "add_prefix_space": bool(space)}:
             return PostProcessing(trim_offsets=(TrimOffsets(space),) * trim)
         case {"single": list(single_items), "pair": list(pair_items), "special_tokens": dict(named)}:
@@ -158,6 +155,16 @@ def post_processing(node: Any) -> PostProcessing:
         case {"type": "Sequence", "processors": list(members)}:
             return _chain([post_processing(member) for member in members])
     raise refusal(node, "post-processor")
+
+
+def bert_processing(cls: int, sep: int) -> PostProcessing:
+    single = (fixed_slot([cls], 0), Slot("A"), fixed_slot([sep], 0))
+    return PostProcessing(single, (*single, Slot("B", 1), fixed_slot([sep], 1)))
+
+
+def roberta_processing(cls: int, sep: int) -> PostProcessing:
+    single = bert_processing(cls, sep).single
+    return PostProcessing(single, (*single, single[-1], Slot("B"), single[-1]))
 
 
 def templates(single: list[Slot], pair: list[Slot]) -> PostProcessing:

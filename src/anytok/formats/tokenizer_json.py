@@ -1,5 +1,7 @@
 """Reads tokenizer.json 1.0, as tokenizers 0.23 does."""
 
+import re
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Any
 
@@ -9,11 +11,14 @@ from anytok import limits
 from anytok.byte_alphabet import ALPHABET
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.formats import json_components as components
+from anytok.formats.checks import check_size, check_tokens
 from anytok.formats.json_text import Buffer, parse
-from anytok.formats.vocabulary import check_limit, check_token_lengths, merge_triples, split_merges, tokens_by_id
+from anytok.formats.vocabulary import check_limit, merge_triples, split_merges, tokens_by_id
 from anytok.spec import BPE, AddedToken, Model, Spec, Unigram, WordLevel, WordPiece
 
 UNKNOWN_PENALTY = 10.0
+_OWN_KEY = re.compile(rb'"(?:added_tokens|truncation|pre_tokenizer)"\s*:\s*[\[{n]')
+_MODEL_KEY = re.compile(rb'"model"\s*:\s*\{')
 _MAX_U64 = (1 << 64) - 1
 _POWERS_OF_TEN = [float(f"1e{exponent}") for exponent in range(309)]
 
@@ -59,8 +64,12 @@ class _Pair(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
     right: str
 
 
+def matches(data: Buffer) -> bool:
+    is_object = data[:4096].removeprefix(BOM_UTF8).lstrip().startswith(b"{")
+    return is_object and (_OWN_KEY.search(data[:4096]) or _MODEL_KEY.search(data)) is not None
+
+
 def read(data: Buffer) -> Spec:
-    check_limit(len(data), limits.MAX_FILE_BYTES, "the size of the file in bytes")
     document = parse(data, Document)
     if document.version != "1.0":
         raise UnsupportedError(f"tokenizer.json version {document.version!r:.20} is not one that anytok reads")
@@ -84,9 +93,9 @@ def check(spec: Spec) -> None:
     """Refuses a `Spec` whose parts, each valid alone, do not fit together or are past a limit."""
     step_count = len(spec.normalizers) + len(spec.pre_tokenizers) + len(spec.decoders or ()) + len(spec.trim_offsets)
     check_limit(step_count, limits.MAX_STEPS, "the number of steps")
-    check_token_lengths(added.content for added in spec.added_tokens)
+    check_tokens([added.content for added in spec.added_tokens])
     tokens = spec.tokens()
-    check_limit(len(tokens), limits.MAX_VOCAB_SIZE, "the size of the vocabulary")
+    check_size(len(tokens))
     for slot in spec.single + spec.pair:
         for token_id in () if isinstance(slot.content, str) else slot.content:
             if token_id >= len(tokens) or tokens[token_id] is None:
@@ -195,9 +204,8 @@ def _unk_id(entry: ModelEntry, ids: dict[str, int]) -> int | None:
 
 def _unigram(entry: ModelEntry) -> tuple[Unigram, dict[str, int]]:
     pieces = parse(entry.vocab, list[tuple[str, Any]], float_hook=serde_float)
-    check_limit(len(pieces), limits.MAX_VOCAB_SIZE, "the size of the vocabulary")
     tokens = [token for token, _ in pieces]
-    check_token_lengths(tokens)
+    check_tokens(tokens)
     scores = [score if type(score) is float else _whole_score(score) for _, score in pieces]
     if entry.unk_id is not None and not 0 <= entry.unk_id < len(tokens):
         raise TokenizerError(f"unk_id {entry.unk_id} is outside the vocabulary of {len(tokens)} tokens; correct it")

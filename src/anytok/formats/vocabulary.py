@@ -6,6 +6,7 @@ from operator import add, itemgetter
 
 from anytok import limits
 from anytok.errors import TokenizerError, UnsupportedError
+from anytok.formats.checks import check_size, check_tokens
 from anytok.spec import Vocab
 
 
@@ -14,18 +15,11 @@ def check_limit(amount: int, limit: int, what: str) -> None:
         raise UnsupportedError(f"{what} is {amount:,}, past anytok's limit of {limit:,}")
 
 
-def check_token_lengths(tokens: Iterable[str]) -> None:
-    # A character takes at most four bytes, so the short tokens need no encoding.
-    surely_fits = limits.MAX_TOKEN_BYTES // 4
-    for token in [token for token in tokens if len(token) > surely_fits]:
-        check_limit(len(token.encode()), limits.MAX_TOKEN_BYTES, f"the length in bytes of the token {token[:20]!r}...")
-
-
 def tokens_by_id(ids: dict[str, int]) -> Vocab:
     """Turns a mapping from token to id inside out, with None in its gaps."""
-    check_token_lengths(ids)
+    check_tokens(list(ids))
     size = max(ids.values(), default=-1) + 1
-    check_limit(size, limits.MAX_VOCAB_SIZE, "the size of the vocabulary")
+    check_size(size)
     vocab: Vocab = [None] * size
     for token, token_id in ids.items():
         if token_id < 0:

@@ -1,0 +1,85 @@
+"""`load`: from a name or a path to a `Tokenizer`, by way of the table cache."""
+
+from __future__ import annotations
+
+import os
+
+from anytok import table_cache
+from anytok.errors import TokenizerError, about
+from anytok.sources import locate
+from anytok.tokenizer import Tokenizer  # type: ignore[import-not-found, import-untyped, unused-ignore]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from anytok.sources.files import Files
+    from anytok.spec import Spec
+    from anytok.table_cache import Tables
+
+
+def load(
+    source: str | os.PathLike[str],
+    *,
+    revision: str | None = None,
+    token: str | bool | None = None,
+    pattern: str | None = None,
+    special_tokens: Mapping[str, int] | None = None,
+) -> Tokenizer:
+    """Loads a tokenizer from a short name, a Hub repository ("owner/name"), a folder or a file of any known format.
+
+    `revision` (a branch, tag or commit) and `token` (by default HF_TOKEN or the saved login) are for the Hub.
+    `pattern` and `special_tokens` (each one's id by its text) are for a rank file, which holds neither.
+    """
+    if special_tokens is not None and not hasattr(special_tokens, "items"):
+        raise TokenizerError("special_tokens must map each token's text to its id")
+    options = ascii((pattern, None if special_tokens is None else list(special_tokens.items()))).encode()
+    try:
+        found = locate(source, revision, token)
+        if isinstance(found, str):
+            return _load_encoding(found, options, pattern, special_tokens)
+        return _load_files(found, options, pattern, special_tokens)
+    except OSError as error:
+        name = error.filename or os.fsdecode(source)
+        raise TokenizerError(f"cannot read {name} ({error.strerror}); check the path and its permissions") from error
+
+
+def _load_files(
+    files: Files, options: bytes, pattern: str | None, special_tokens: Mapping[str, int] | None
+) -> Tokenizer:
+    fingerprint = files.fingerprint()
+
+    def build() -> Tables:
+        from anytok import formats
+
+        spec = formats.read(files, pattern, special_tokens)
+        if files.fingerprint() != fingerprint:
+            raise TokenizerError(f"{files.path} changed while it was being read; load it again")
+        return _compile(spec, files.path)
+
+    key = b"files %b %a %b" % (fingerprint, files.encoding, options)
+    return Tokenizer(table_cache.cached(key, build), os.path.abspath(files.path))
+
+
+def _load_encoding(
+    encoding: str, options: bytes, pattern: str | None, special_tokens: Mapping[str, int] | None
+) -> Tokenizer:
+    from anytok.sources import openai
+
+    def build() -> Tables:
+        from anytok.formats import rank_file
+
+        content = openai.fetch(encoding, rank_file.ENCODINGS[encoding].sha256)
+        return _compile(rank_file.read(content, pattern, special_tokens, encoding), encoding)
+
+    # The encoding's checksum fixes the file's content, so its name is key enough.
+    return Tokenizer(table_cache.cached(b"encoding %a %b" % (encoding, options), build), openai.address(encoding))
+
+
+def _compile(spec: Spec, name: str) -> Tables:
+    from anytok.compiler import compile_spec  # type: ignore[attr-defined, unused-ignore]
+
+    try:
+        return compile_spec(spec)  # type: ignore[no-any-return, unused-ignore]
+    except TokenizerError as error:
+        raise about(name, error) from None

@@ -1,0 +1,86 @@
+"""Finds the files that a short name, a Hub repository, a folder or a path stands for."""
+
+from __future__ import annotations
+
+import os
+
+from anytok.errors import TokenizerError
+from anytok.sources.files import Files, in_folder
+from anytok.sources.short_names import ENCODINGS, RANK_FILES, REPOSITORIES, near_names
+
+_FILE_ENDINGS = ("", ".json", ".model", ".tiktoken", ".gguf")
+_NAME_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./")
+
+
+def locate(source: str | os.PathLike[str], revision: str | None, token: str | bool | None) -> Files | str:
+    """The files of `source`, downloaded if need be, or the name of a tiktoken encoding that only OpenAI has."""
+    text = os.fsdecode(source)
+    is_name = isinstance(source, str) and _could_be_name(text)
+    if is_name and revision is not None:
+        return _on_hub(text, revision, token)
+    if revision is not None:
+        raise TokenizerError(f"{text} is a path, and only a Hub repository has a revision; leave that out")
+    path = text if os.path.lexists(text) else os.path.expanduser(text)
+    files = _at_path(path) or (_on_search_path(text) if is_name else None)
+    if files:
+        return files
+    if is_name and text in ENCODINGS and text not in REPOSITORIES:
+        return ENCODINGS[text]
+    if os.path.isdir(path) and not (is_name and text in REPOSITORIES):
+        raise TokenizerError(f"the folder {path} has no tokenizer file, such as tokenizer.json; name the file itself")
+    if not is_name or (text.endswith((".json", ".txt", ".bin", *_FILE_ENDINGS[1:])) and _parent_exists(text)):
+        raise TokenizerError(f"there is no file or folder {text!r}; check the path")
+    return _on_hub(text, None, token)
+
+
+def _could_be_name(text: str) -> bool:
+    parts = text.split("/")
+    return len(parts) <= 2 and _NAME_CHARACTERS.issuperset(text) and all(part[:1] not in ".-" for part in parts)
+
+
+def _parent_exists(path: str) -> bool:
+    return os.path.isdir(os.path.dirname(path) or os.curdir)
+
+
+def _at_path(path: str) -> Files | None:
+    if os.path.isdir(path):
+        return in_folder(path)
+    return Files(path) if os.path.lexists(path) else None
+
+
+def _on_search_path(name: str) -> Files | None:
+    folders = [os.path.expanduser(folder) for folder in os.environ.get("ANYTOK_PATH", "").split(os.pathsep) if folder]
+    encoding = ENCODINGS.get(name)
+    stems = [name]
+    if repository := REPOSITORIES.get(name):
+        stems += [repository, repository.partition("/")[2]]
+    elif encoding:
+        stems.append(encoding)
+    for folder in folders:
+        for stem in stems:
+            for ending in _FILE_ENDINGS:
+                if files := _at_path(os.path.join(folder, stem + ending)):
+                    files.encoding = encoding if files.path.endswith(".tiktoken") else None
+                    return files
+    for folder in folders:
+        if encoding and os.path.isfile(path := os.path.join(folder, RANK_FILES[encoding])):
+            return Files(path, encoding)
+    return None
+
+
+def _on_hub(name: str, revision: str | None, token: str | bool | None) -> Files:
+    from anytok.sources import hub
+
+    if name in REPOSITORIES:
+        # A short name stands for one tokenizer for good, so its cached copy needs no check for a newer one.
+        return hub.fetch(REPOSITORIES[name], revision, token, settled=revision is None)
+    if "/" in name:
+        return hub.fetch(name, revision, token, settled=False)
+    if name in ENCODINGS or os.path.lexists(name):
+        raise TokenizerError(f"{name} is not a Hub repository, so it has no revision; leave that out")
+    near = near_names(name)
+    hint = f"did you mean {' or '.join(near)}? " if near else ""
+    raise TokenizerError(
+        f"there is no tokenizer, file or folder named {name!r}; {hint}"
+        "`anytok names` lists the short names, and a Hub repository is written owner/name"
+    )

@@ -1,0 +1,61 @@
+"""OpenAI's rank files, checked against their SHA-256 and kept where tiktoken keeps them."""
+
+from __future__ import annotations
+
+import os
+
+from anytok.errors import TokenizerError
+from anytok.sources.short_names import RANK_FILES
+
+ADDRESS = "https://openaipublic.blob.core.windows.net/encodings/"
+_TIMEOUT_SECONDS = 30
+_MOST_BYTES = 16 << 20
+
+
+def address(encoding: str) -> str:
+    return ADDRESS + RANK_FILES[encoding]
+
+
+def fetch(encoding: str, sha256: str) -> bytes:
+    import hashlib
+    from contextlib import suppress
+
+    from anytok.atomic import replace_files
+
+    url, folder = address(encoding), _tiktoken_cache()
+    path = os.path.join(folder, hashlib.sha1(url.encode(), usedforsecurity=False).hexdigest())
+    if folder and os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            if hashlib.sha256(content := file.read(_MOST_BYTES)).hexdigest() == sha256:
+                return content
+    content = _download(url)
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise TokenizerError(f"the download of {url} has the wrong SHA-256; try again, and check any proxy")
+    if folder:
+        with suppress(OSError):
+            os.makedirs(folder, exist_ok=True)
+            replace_files({path: content}, durable=False)
+    return content
+
+
+def _tiktoken_cache() -> str:
+    """The folder, which is empty if the user has turned that cache off."""
+    from tempfile import gettempdir
+
+    chosen = os.environ.get("TIKTOKEN_CACHE_DIR", os.environ.get("DATA_GYM_CACHE_DIR"))
+    return os.path.join(gettempdir(), "data-gym-cache") if chosen is None else chosen
+
+
+def _download(url: str) -> bytes:
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    remedy = f"put {url.rpartition('/')[2]} in a folder on ANYTOK_PATH"
+    if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
+        raise TokenizerError(f"{url} is not in tiktoken's cache and HF_HUB_OFFLINE is set; unset it, or {remedy}")
+    try:
+        with urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+            content: bytes = response.read(_MOST_BYTES)
+    except (OSError, HTTPException) as error:
+        raise TokenizerError(f"could not download {url} ({error}); try again, or {remedy}") from error
+    return content
