@@ -5,6 +5,8 @@ MAX_VOCAB_SIZE = 1 << 22
 MAX_MERGES = 1 << 23
 MAX_TOKEN_BYTES = 1 << 14
 MAX_STEPS = 256
+# Text between two cuts, which is worked on whole.
+MAX_UNBROKEN_BYTES = 256 << 20
 
 MAX_PATTERN_LENGTH = 1 << 16
 MAX_PATTERN_DEPTH = 48

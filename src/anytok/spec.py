@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import field
+from msgspec import field, msgpack
 
 from anytok.steps import Decoder, Part, Step
 
@@ -109,6 +109,13 @@ class Spec(Part, frozen=True):
     # Jinja sources by name; the usual one is "default".
     chat_templates: dict[str, str] = field(default_factory=dict)
     model_max_length: int | None = None
+
+    def to_bytes(self) -> bytes:
+        return msgpack.encode(self)
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Spec":
+        return msgpack.decode(data, type=Spec)
 
     def tokens(self) -> Vocab:
         """Every token by id, the added ones included."""

@@ -1,0 +1,52 @@
+"""The stage that takes added tokens out of the text."""
+
+from collections.abc import Callable
+
+from anytok._kernel import build_trie
+from anytok.compiler.obstacles import Obstacles
+from anytok.compiler.run_map import char_table, from_set
+from anytok.compiler.stage import NO_SPECIALS, Stage, Tables
+from anytok.spec import AddedToken
+from anytok.unicode import CharSet, charset_of, named, union
+
+
+class AddedTokens(Stage):
+    def __init__(self, tokens: dict[str, AddedToken]) -> None:
+        """`tokens` are given by the text that matches them."""
+        self.tokens = tokens
+        self.heeds = NO_SPECIALS if any(token.special for token in tokens.values()) else 0
+
+    def _edges(self, edge: int, wanted: Callable[[AddedToken], bool] = lambda _: True) -> CharSet:
+        return charset_of(ord(text[edge]) for text, token in self.tokens.items() if wanted(token))
+
+    def tables(self) -> Tables:
+        tokens = self.tokens.values()
+        flags = [token.special | token.single_word << 1 | token.lstrip << 2 | token.rstrip << 3 for token in tokens]
+        values = [token.id | flag << 24 for token, flag in zip(tokens, flags, strict=True)]
+        needs_words = any(token.single_word for token in tokens)
+        needs_spaces = any(token.lstrip or token.rstrip for token in tokens)
+        return {
+            "kind": "added_tokens",
+            "trie": build_trie(dict(zip(map(str.encode, self.tokens), values, strict=True))),
+            "word_chars": char_table(from_set(named("word"))) if needs_words else b"",
+            "space_chars": char_table(from_set(named("white_space"))) if needs_spaces else b"",
+        }
+
+    def pull_back(self, obstacles: Obstacles) -> None:
+        spaces = named("white_space")
+        stripping_left = self._edges(0, lambda token: token.lstrip)
+        stripping_right = self._edges(-1, lambda token: token.rstrip)
+        # A token ends one piece and opens the next.
+        obstacles.tails.add(union(self._edges(-1), spaces if stripping_right else ()), obstacles.tails.nothing)
+        obstacles.heads.add(union(self._edges(0), spaces if stripping_left else ()), obstacles.heads.nothing)
+        obstacles.forbid_within([text.encode() for text in self.tokens])
+        if stripping_left:
+            obstacles.forbid(spaces, union(spaces, stripping_left))
+        if stripping_right:
+            obstacles.forbid(union(spaces, stripping_right), spaces)
+        if single_word_starts := self._edges(0, lambda token: token.single_word):
+            obstacles.forbid(named("word"), single_word_starts)
+            obstacles.forbid(self._edges(-1, lambda token: token.single_word), named("word"))
+
+    def concerns(self) -> CharSet:
+        return self._edges(0)

@@ -1,0 +1,104 @@
+"""The stage for SentencePiece's character map."""
+
+from anytok import steps
+from anytok._kernel import CharsmapSurvey, build_trie
+from anytok.compiler.obstacles import Obstacles
+from anytok.compiler.run_map import EVERY_CHAR, char_table, from_ranges, from_set
+from anytok.compiler.stage import Stage, Tables
+from anytok.errors import TokenizerError
+from anytok.unicode import CharSet, charset_of, grapheme_classes, intersection, union
+
+# The layout of a character's entry, as kernel/charsmap.py reads it.
+CLASSES = ["Other", "Extend", "ZWJ", "Regional_Indicator", "CR", "LF", "Control", "Prepend", "SpacingMark"]
+CLASSES += ["L", "V", "T", "LV", "LVT"]
+FLAGS = {"Extended_Pictographic": 1 << 4, "InCB_Consonant": 1 << 5, "InCB_Linker": 1 << 6, "InCB_Extend": 1 << 7}
+ENDS_RULE = 1 << 8
+
+CONTROLS = {"CR", "LF", "Control"}
+MARKS = {"Extend", "ZWJ", "SpacingMark"}
+HANGUL_FOLLOWERS = {"L": {"L", "V", "LV", "LVT"}, "LV": {"V", "T"}, "V": {"V", "T"}, "LVT": {"T"}, "T": {"T"}}
+
+
+def _always_joined(left: str, right: str) -> bool:
+    """The rules for grapheme clusters that look at two characters alone."""
+    if left in CONTROLS or right in CONTROLS:
+        return (left, right) == ("CR", "LF")
+    return right in MARKS or left == "Prepend" or right in HANGUL_FOLLOWERS.get(left, ())
+
+
+class Charsmap(Stage):
+    def __init__(self, step: steps.Precompiled) -> None:
+        self.longest_match = step.longest_match
+        self.protected = [text for text in step.protected if text]
+        trie_end = 4 + int.from_bytes(step.charsmap[:4], "little")
+        if not 8 <= trie_end <= len(step.charsmap) or trie_end % 4:
+            raise TokenizerError("the character map is cut off; get an intact copy of the file")
+        self.units, self.replacements = step.charsmap[4:trie_end], step.charsmap[trie_end:] + b"\0"
+        survey = CharsmapSurvey(self.units, self.replacements)
+        self.singles = {char: self._replacement(offset) for char, offset in survey.singles.items()}
+        self.products = [self._replacement(offset) for offset in survey.products]
+        self.leaders, self.followers = charset_of(survey.leaders), charset_of(survey.followers)
+
+    def _replacement(self, offset: int) -> str:
+        try:
+            return self.replacements[offset : self.replacements.index(0, offset)].decode()
+        except UnicodeDecodeError:
+            raise TokenizerError("the character map has a broken rule; get an intact copy of the file") from None
+
+    def tables(self) -> Tables:
+        layers = [from_set(self.concerns(), ENDS_RULE)]
+        if not self.longest_match:
+            sets = grapheme_classes()
+            kinds = [(*span, number) for number, name in enumerate(CLASSES) if number for span in sets[name]]
+            layers += [from_ranges(kinds, 0), *(from_set(sets[name], flag) for name, flag in FLAGS.items())]
+        return {
+            "kind": "charsmap",
+            "units": self.units,
+            "replacements": self.replacements,
+            "chars": char_table(*layers),
+            "joined_classes": b"".join(
+                bytes([_always_joined(left, right) for right in CLASSES]).ljust(16, b"\0") for left in CLASSES
+            ),
+            "protected": build_trie({text.encode(): 0 for text in self.protected}),
+            "longest_match": self.longest_match,
+        }
+
+    def pull_back(self, obstacles: Obstacles) -> None:
+        tails, heads = obstacles.tails, obstacles.heads
+        unknown_tail = tails.unknown()
+        kept = charset_of(map(ord, "".join(self.protected)))
+        for side, edge, ends_longer in ((tails, slice(-1, None), self.followers), (heads, slice(1), self.leaders)):
+            of_products = 0
+            for char in {product[edge] for product in self.products}:
+                of_products |= side.of_edge(char)
+            of_kept = side.over(intersection(kept, charset_of(self.singles)))
+            masks = {char: side.of_edge(char) for char in {new[edge] for new in self.singles.values()}}
+            side.replace([(char, char, masks[new[edge]]) for char, new in self.singles.items()])
+            side.add(ends_longer, of_products)
+            side.add(intersection(kept, charset_of(self.singles)), of_kept)
+        # What is dropped moves the span of the character before it.
+        obstacles.forbid(EVERY_CHAR, charset_of(char for char, new in self.singles.items() if not new))
+        if "" in self.products:
+            obstacles.forbid(EVERY_CHAR, self.leaders)
+        if self.longest_match:
+            obstacles.forbid(union(self.leaders, self.followers), self.followers)
+            obstacles.forbid_within([text.encode() for text in self.protected])
+        else:
+            self._keep_graphemes_whole(obstacles, unknown_tail)
+
+    def _keep_graphemes_whole(self, obstacles: Obstacles, unknown_tail: int) -> None:
+        sets = grapheme_classes()
+        marks = union(*(sets[name] for name in MARKS))
+        # A rule for the start of a short grapheme replaces all of it.
+        prepend_has_rule = intersection(sets["Prepend"], union(self.leaders, charset_of(self.singles)))
+        obstacles.tails.add(EVERY_CHAR if prepend_has_rule else union(marks, sets["LF"]), unknown_tail)
+        hangul = union(*(sets[name] for name in HANGUL_FOLLOWERS))
+        obstacles.forbid(EVERY_CHAR, marks)
+        obstacles.forbid(sets["Prepend"], EVERY_CHAR)
+        obstacles.forbid(sets["CR"], sets["LF"])
+        obstacles.forbid(hangul, hangul)
+        obstacles.forbid(sets["Regional_Indicator"], sets["Regional_Indicator"])
+        obstacles.forbid(marks, union(sets["Extended_Pictographic"], sets["InCB_Consonant"]))
+
+    def concerns(self) -> CharSet:
+        return union(charset_of(self.singles), self.followers)

@@ -1,0 +1,177 @@
+"""The models' tables.
+
+Besides what the kernel reads, each has `adjacent`: the kinds of character that the model may join, as a square
+table, or None if it needs to see each piece whole.
+"""
+
+from array import array
+from typing import assert_never
+
+from anytok import limits
+from anytok._kernel import (
+    BpeBuilder,
+    BpeStage,
+    Sink,
+    adjacent_kinds,
+    build_lexicon,
+    build_trie,
+    empty_pair_table,
+)
+from anytok.byte_alphabet import unspell
+from anytok.compiler.obstacles import KIND_COUNT, MARKER, MARKER_KIND, OTHER_KIND
+from anytok.compiler.stage import Tables
+from anytok.errors import UnsupportedError
+from anytok.spec import BPE, Model, Unigram, Vocab, WordLevel, WordPiece
+
+NO_ID = (1 << 23) - 1
+GREATEST_SCORE = 1e30
+# The tables of a sink that follows no pipeline and gives ids alone.
+BARE_SINK = {"wakes": bytes(8 * 256), "token_blanks": b"", "blank_chars": b"", "sums": False}
+
+
+def can_take_bytes(model: Model) -> bool:
+    """Whether the model can work on bytes themselves, and not on their spelling in GPT-2's alphabet."""
+    return isinstance(model, BPE) and not (
+        model.continuing_subword_prefix or model.end_of_word_suffix or model.byte_fallback
+    )
+
+
+def compile_model(model: Model, byte_level: bool) -> Tables:
+    keys = _keys(model, byte_level)
+    longest = max(map(len, keys), default=0)
+    if longest > limits.MAX_TOKEN_BYTES:
+        raise UnsupportedError(f"a token has {longest} bytes, and the limit is {limits.MAX_TOKEN_BYTES}")
+    common = {"unk_id": model.unk_id, "longest_token": longest, "byte_level": byte_level, "adjacent": None}
+    match model:
+        case BPE():
+            return _compile_bpe(model, keys, common)
+        case Unigram():
+            return common | _compile_unigram(model, keys)
+        case WordPiece():
+            return common | {
+                "kind": "word_piece",
+                "trie": build_trie(_ids_by_key(keys)),
+                "prefix": model.continuing_subword_prefix.encode(),
+                "most_chars": min(model.max_input_chars_per_word, 1 << 31),
+            }
+        case WordLevel():
+            return common | {"kind": "word_level", "lexicon": build_lexicon(keys)}
+        case _:
+            assert_never(model)
+
+
+def _keys(model: Model, byte_level: bool) -> list[bytes]:
+    """The text that spells each token, by id; empty where no text does."""
+    if byte_level:
+        keys = [unspell(token or "") or b"" for token in model.vocab]
+    else:
+        keys = [token.encode() if token else b"" for token in model.vocab]
+    for reserved in model.reserved if isinstance(model, BPE | Unigram) else ():
+        keys[reserved] = b""
+    return keys
+
+
+def _ids_by_key(keys: list[bytes]) -> dict[bytes, int]:
+    ids = dict(zip(keys, range(len(keys)), strict=True))
+    ids.pop(b"", None)
+    return ids
+
+
+def _fallback_ids(vocab: Vocab, enabled: bool) -> list[int]:
+    found = {token: id_ for id_, token in enumerate(vocab) if token and token[:3] == "<0x"} if enabled else {}
+    return [found.get(f"<0x{byte:02X}>", NO_ID) for byte in range(256)]
+
+
+def _adjacent(keys: list[bytes], byte_level: bool) -> bytearray:
+    """The kinds that tokens hold side by side, and those that may be unknown together, since unknowns can fuse."""
+    table = adjacent_kinds(keys, b"" if byte_level else MARKER.encode())
+    short = {key for key in keys if len(key) <= 3}
+    unknown = [char for char in range(128) if bytes([char]) not in short] + [OTHER_KIND]
+    if byte_level:
+        # The marker's bytes are like any others.
+        table[MARKER_KIND::KIND_COUNT] = table[OTHER_KIND::KIND_COUNT]
+        table[MARKER_KIND * KIND_COUNT : OTHER_KIND * KIND_COUNT] = table[OTHER_KIND * KIND_COUNT :]
+    if byte_level or MARKER.encode() not in short:
+        unknown.append(MARKER_KIND)
+    for left in unknown:
+        for right in unknown:
+            table[left * KIND_COUNT + right] = True
+    return table
+
+
+def _compile_bpe(model: BPE, keys: list[bytes], common: Tables) -> Tables:
+    byte_level = common["byte_level"]
+    byte_ids = _fallback_ids(model.vocab, model.byte_fallback)
+    stand_ins = [id_ for id_ in [*byte_ids, model.unk_id] if id_ is not None and id_ != NO_ID]
+    if byte_level:
+        singles = {key[0]: id_ for id_, key in enumerate(keys) if len(key) == 1}
+        byte_ids = [singles.get(byte, NO_ID) for byte in range(256)]
+    tables: Tables = common | {
+        "kind": "bpe",
+        "lexicon": build_lexicon(keys),
+        "pairs": empty_pair_table(len(keys)),
+        "whole": bytearray(len(keys)),
+        "byte_ids": array("I", byte_ids).tobytes(),
+        "folds": b"",
+        "raids": bytearray(b"\xff") * (4 << 16) if byte_level else b"",
+        "expansions": _expansion_table(model),
+        "fuse_unk": model.fuse_unk,
+        "prefix": model.continuing_subword_prefix.encode(),
+        "suffix": model.end_of_word_suffix.encode(),
+    }
+    builder = BpeBuilder(BpeStage(tables, Sink(BARE_SINK)), len(keys))
+    # In a regular model each symbol stands for just its own text, on which all the shortcuts rest.
+    regular = not (tables["prefix"] or tables["suffix"] or builder.takes_any(model.merges, stand_ins))
+    if model.ranks is not None:
+        _check_merging_by_text(model, regular, stand_ins)
+    if regular:
+        builder.add_live_merges(model.merges, model.ranks)
+        tables["folds"] = builder.fold_chars()
+    else:
+        tables["pairs"] = empty_pair_table(len(model.merges) // 12)
+        BpeBuilder(BpeStage(tables, Sink(BARE_SINK)), len(keys)).add_all_merges(model.merges)
+    if model.ignore_merges:
+        tables["whole"] = bytearray([True]) * len(keys)
+    for id_ in model.expansions:
+        tables["whole"][id_] = False
+    drops_chars = model.unk_id is None and NO_ID in byte_ids
+    if regular and not model.ignore_merges and not drops_chars:
+        tables["adjacent"] = _adjacent(keys, byte_level)
+    return tables
+
+
+def _check_merging_by_text(model: BPE, regular: bool, stand_ins: list[int]) -> None:
+    texts = tuple(model.vocab[id_] or "" for id_ in set(stand_ins) - set(model.reserved))
+    if not regular or (
+        texts and any(t and t not in texts and (t.startswith(texts) or t.endswith(texts)) for t in model.vocab)
+    ):
+        raise UnsupportedError("a model that merges by rank can't have affixes, or merge unknown or byte tokens")
+
+
+def _expansion_table(model: BPE) -> bytes:
+    table = array("I", bytes(4 * len(model.vocab) if model.expansions else 0))
+    for id_, ids in model.expansions.items():
+        table[id_] = len(table)
+        table.extend([len(ids), *ids])
+    return table.tobytes()
+
+
+def _compile_unigram(model: Unigram, keys: list[bytes]) -> Tables:
+    greatest = max(map(abs, [*model.scores, model.unk_score]))
+    if not greatest <= GREATEST_SCORE:
+        raise UnsupportedError(f"a Unigram score is {greatest:g} from zero, and the limit is {GREATEST_SCORE:g}")
+    sums = model.summing == "text"
+    scores, unk_score = array("d", model.scores), model.unk_score
+    if sums:
+        scores, unk_score = array("d", array("f", scores)), array("f", [unk_score])[0]
+    return {
+        "kind": "unigram",
+        "trie": build_trie(_ids_by_key(keys)),
+        "scores": scores.tobytes(),
+        "unk_score": unk_score,
+        "greatest_score": greatest,
+        "byte_ids": array("I", _fallback_ids(model.vocab, model.byte_fallback)).tobytes(),
+        "sums": sums,
+        # A sum that starts afresh for each piece would be rounded differently from a cut on.
+        "adjacent": _adjacent(keys, False) if sums else None,
+    }

@@ -1,0 +1,120 @@
+"""Stages that rewrite text character by character or at its ends."""
+
+from array import array
+from collections.abc import Mapping
+
+from anytok.byte_alphabet import ALPHABET
+from anytok.compiler.obstacles import Obstacles, Side
+from anytok.compiler.run_map import EVERY_CHAR, char_table, from_ranges, from_set
+from anytok.compiler.stage import CLOSES, OPENS, STARTS_TEXT, Stage, Tables
+from anytok.errors import UnsupportedError
+from anytok.unicode import CharSet, charset_of, complement, union
+
+MOST_REPLACEMENT_BYTES = 255
+SAME_CHAR = b"\xff"
+
+
+class CharMap(Stage):
+    """Replaces each character of some ranges (first, last, replacement)."""
+
+    def __init__(self, ranges: list[tuple[int, int, str]]) -> None:
+        self.ranges = ranges
+
+    @classmethod
+    def of(cls, table: Mapping[int, str]) -> "CharMap":
+        return cls([(char, char, replacement) for char, replacement in table.items()])
+
+    @classmethod
+    def uniform(cls, *rules: tuple[CharSet, str]) -> "CharMap":
+        return cls([(first, last, replacement) for chars, replacement in rules for first, last in chars])
+
+    def encode(self, replacement: str) -> bytes:
+        return replacement.encode()
+
+    def tables(self) -> Tables:
+        pool = bytearray(1)
+        places: dict[str, int] = {}
+        for _, _, replacement in self.ranges:
+            if replacement not in places:
+                places[replacement] = len(pool)
+                encoded = self.encode(replacement)
+                if len(encoded) > MOST_REPLACEMENT_BYTES:
+                    raise UnsupportedError(f"a character is replaced by more than {MOST_REPLACEMENT_BYTES} bytes")
+                pool += bytes([len(encoded)]) + encoded
+        entries = from_ranges([(first, last, places[replacement]) for first, last, replacement in self.ranges], 0)
+        return {"kind": "char_map", "chars": char_table(entries), "replacements": bytes(pool)}
+
+    def pull_back(self, obstacles: Obstacles) -> None:
+        for side, edge in ((obstacles.tails, slice(-1, None)), (obstacles.heads, slice(1))):
+            unknown, masks = side.unknown(), side.masks
+            side.replace([(first, last, masks[ord(new[edge])] if new else unknown) for first, last, new in self.ranges])
+
+    def concerns(self) -> CharSet:
+        return union(tuple(sorted((first, last) for first, last, _ in self.ranges)))
+
+
+class SpaceAround(CharMap):
+    """Puts a space on each side of some characters."""
+
+    def __init__(self, chars: CharSet) -> None:
+        super().__init__([(first, last, " ") for first, last in chars])
+
+    def encode(self, replacement: str) -> bytes:
+        return b" " + SAME_CHAR + b" "
+
+
+class SpellBytes(Stage):
+    def tables(self) -> Tables:
+        return {"kind": "spell_bytes", "alphabet": array("I", map(ord, ALPHABET)).tobytes()}
+
+    def pull_back(self, obstacles: Obstacles) -> None:
+        self._pull_back_side(obstacles.tails, ALPHABET[0x80:0xC0])
+        self._pull_back_side(obstacles.heads, ALPHABET[0xC2:0xF5])
+
+    @staticmethod
+    def _pull_back_side(side: Side, beyond_ascii: str) -> None:
+        ascii_ranges = [(byte, byte, side.of_edge(ALPHABET[byte])) for byte in range(0x80)]
+        side.masks = from_ranges(ascii_ranges, side.over(charset_of(map(ord, beyond_ascii))))
+
+
+class Affix(Stage):
+    """Puts `content` before each piece, or after it."""
+
+    def __init__(self, content: str, after: bool = False, unless_present: bool = False, first_only: bool = False):
+        self.content, self.after, self.unless_present, self.first_only = content, after, unless_present, first_only
+        self.heeds = (CLOSES if after else OPENS) | (STARTS_TEXT if first_only else 0)
+
+    def tables(self) -> Tables:
+        content = self.content.encode()
+        return {
+            "kind": "affix",
+            "content": content + bytes(8),
+            "size": len(content),
+            "after": self.after,
+            "unless_present": self.unless_present,
+            "first_only": self.first_only,
+        }
+
+    def pull_back(self, obstacles: Obstacles) -> None:
+        bit = obstacles.new_bit()
+        inner, outer = (obstacles.tails, obstacles.heads) if self.after else (obstacles.heads, obstacles.tails)
+        outer.nothing |= bit
+        inner.add(complement(charset_of([ord(self.content[0])])) if self.unless_present else EVERY_CHAR, bit)
+
+
+class Strip(Stage):
+    def __init__(self, chars: CharSet, left: bool, right: bool) -> None:
+        self.chars, self.left, self.right = chars, left, right
+        self.heeds = (OPENS if left else 0) | (CLOSES if right else 0)
+
+    def tables(self) -> Tables:
+        return {"kind": "strip", "chars": char_table(from_set(self.chars)), "left": self.left, "right": self.right}
+
+    def pull_back(self, obstacles: Obstacles) -> None:
+        # With no cut after a strippable character, a run at either end lies within the outermost chunk.
+        bit = obstacles.forbid(self.chars, EVERY_CHAR)
+        obstacles.heads.nothing |= bit
+        if self.left:
+            obstacles.tails.nothing |= obstacles.forbid((), self.chars)
+        if self.right:
+            obstacles.heads.add(self.chars, obstacles.heads.nothing & ~bit)

@@ -1,0 +1,30 @@
+"""The compiler's view of one stage of the kernel's general path."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from anytok.compiler.obstacles import Obstacles
+from anytok.compiler.run_map import EVERY_CHAR
+from anytok.unicode import CharSet
+
+Tables = dict[str, Any]
+
+# The flags of a piece, as kernel/stage.py has them.
+OPENS, CLOSES, STARTS_TEXT, NO_SPECIALS = 1, 2, 4, 8
+
+
+class Stage(ABC):
+    # The flags that the stage looks at.
+    heeds = 0
+
+    @abstractmethod
+    def tables(self) -> Tables:
+        """What the kernel's stage of this `kind` reads."""
+
+    @abstractmethod
+    def pull_back(self, obstacles: Obstacles) -> None:
+        """Turn the obstacles to cutting this stage's output into those to cutting its input."""
+
+    def concerns(self) -> CharSet:
+        """Characters without which the stage finds nothing in a piece."""
+        return EVERY_CHAR

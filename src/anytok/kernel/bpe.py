@@ -1,0 +1,234 @@
+"""The BPE model: a piece becomes symbols, which are then merged."""
+
+import cython
+from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
+from cython.cimports.libc.string import memcpy
+
+if not cython.compiled:
+    from typing import Any
+
+    from anytok.kernel.lexicon import NO_ID, Lexicon
+    from anytok.kernel.memory import Buffer, address_of
+    from anytok.kernel.merging import Merger
+    from anytok.kernel.stage import ModelStage
+    from anytok.kernel.utf8 import char_width, read_char
+
+# A character's fold is four words: the highest rank among the merges within it, above a count in the low two bits,
+# and then the symbols that those merges leave. Starting from these skips most merges in text that is not Latin.
+# It is exact unless a neighbour can take one of the character's edge bytes at a rank no higher; `raids` gives the
+# lowest such rank for the two bytes around each junction. A count of 0 sends the piece the long way.
+FOLDED_CHARS = cython.declare(cython.const[uint], 0x10000)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def spelt_width(byte: uint) -> Py_ssize_t:
+    """The length in UTF-8 of a byte's letter in GPT-2's alphabet."""
+    return 1 if 0x21 <= byte <= 0x7E else 2
+
+
+@cython.final
+@cython.cclass
+class BpeStage(ModelStage):
+    lexicon: Lexicon
+    merger: Merger
+    whole: p_uchar  # by id: whether a piece that spells this token is this token
+    longest_token: Py_ssize_t
+    byte_level: cython.bint  # symbols start as bytes, not characters
+    byte_ids: p_uint  # those symbols, or else the tokens of byte fallback
+    folds: p_uint
+    raids: p_uint
+    expansions: p_uint  # by id, 0 or where a count and then the ids to write in its place stand
+    fuse_unk: cython.bint
+    prefix: p_uchar
+    prefix_size: Py_ssize_t
+    suffix: p_uchar
+    suffix_size: Py_ssize_t
+    spelling: Buffer
+    ends: Buffer  # where each symbol ends, counted as the reference does: by adding up the symbols' lengths
+    spelt_spans: Buffer
+    count: Py_ssize_t
+
+    def prepare(self, tables: "dict[str, Any]") -> None:
+        self.lexicon = Lexicon(tables["lexicon"])
+        self.merger = Merger(tables["pairs"], self.sink)
+        self.whole = cython.cast(p_uchar, address_of(tables["whole"]))
+        self.longest_token = tables["longest_token"]
+        self.byte_level = tables["byte_level"]
+        self.byte_ids = cython.cast(p_uint, address_of(tables["byte_ids"]))
+        self.folds = cython.cast(p_uint, address_of(tables["folds"])) if tables["folds"] else cython.NULL
+        self.raids = cython.cast(p_uint, address_of(tables["raids"]))
+        self.expansions = cython.cast(p_uint, address_of(tables["expansions"])) if tables["expansions"] else cython.NULL
+        self.fuse_unk = tables["fuse_unk"]
+        self.prefix, self.prefix_size = cython.cast(p_uchar, address_of(tables["prefix"])), len(tables["prefix"])
+        self.suffix, self.suffix_size = cython.cast(p_uchar, address_of(tables["suffix"])), len(tables["suffix"])
+        self.spelling, self.ends, self.spelt_spans = Buffer(), Buffer(), Buffer()
+        self.spelling.reserve(self.prefix_size + 4 + self.suffix_size)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def feed(self, text: p_uchar, size: Py_ssize_t, spans: p_ulonglong, flags: ulonglong) -> cython.int:
+        self.sink.start_word()
+        if size <= self.longest_token:
+            token: uint = self.lexicon.find(text, size)
+            if token != NO_ID and self.whole[token]:
+                return self.sink.emit(token, spans, 0, size)
+        if self.sink.width > 1 or self.folds == cython.NULL or not self.fold(text, size):
+            self.spell_out(text, size)
+        if self.count == 0:
+            return 0
+        self.merger.merge(self.count)
+        if self.sink.width > 1 or self.expansions != cython.NULL:
+            return self.emit_in_full(text, size, spans)
+        self.sink.make_room(self.count)
+        out: p_uint = self.sink.words() + self.sink.length
+        index: Py_ssize_t = 1
+        while index <= self.count:
+            out[0] = self.merger.symbols[index]
+            out += 1
+            index = self.merger.following[index]
+        self.sink.length = out - self.sink.words()
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def fold(self, text: p_uchar, size: Py_ssize_t) -> cython.int:
+        """Make the symbols from the characters' folds, and say whether all of them had one."""
+        self.merger.make_room(size)
+        out: p_uint = self.merger.symbols + 1
+        at: Py_ssize_t = 0
+        previous: uint = 0xFF
+        while at < size:
+            start: Py_ssize_t = at
+            char: uint = read_char(text, cython.address(at))
+            fold: p_uint = self.folds + 4 * char
+            if cython.unlikely(char >= FOLDED_CHARS or fold[0] & 3 == 0):
+                return False
+            if char >= 0x80 and self.byte_level:
+                beyond: uint = text[at] if at < size else 0xFF
+                raid: uint = min(self.raids[previous << 8 | text[start]], self.raids[text[at - 1] << 8 | beyond])
+                if cython.unlikely(raid <= fold[0] >> 2):
+                    out[0], out[1] = self.byte_ids[text[start]], self.byte_ids[text[start + 1]]
+                    out[2] = self.byte_ids[text[at - 1]]
+                    out += at - start
+                    previous = text[at - 1]
+                    continue
+            memcpy(out, fold + 1, 12)
+            out += fold[0] & 3
+            previous = text[at - 1]
+        self.count = out - (self.merger.symbols + 1)
+        return True
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def add_symbol(self, symbol: uint, length: Py_ssize_t) -> cython.void:
+        ends: p_uint = cython.cast(p_uint, self.ends.data)
+        self.count += 1
+        self.merger.symbols[self.count] = symbol
+        ends[self.count] = ends[self.count - 1] + length
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def spell_out(self, text: p_uchar, size: Py_ssize_t) -> cython.int:
+        """Make one symbol for each byte or character, and return how many of those the vocabulary lacks."""
+        most: Py_ssize_t = size * (1 + self.prefix_size) + self.suffix_size
+        self.merger.make_room(most)
+        self.ends.reserve(4 * (most + 1))
+        cython.cast(p_uint, self.ends.data)[0] = self.count = 0
+        unknown: Py_ssize_t = 0  # the length of an unknown token that waits to be written
+        lacking: cython.int = 0
+        at: Py_ssize_t = 0
+        while at < size:
+            symbol: uint
+            length: Py_ssize_t
+            if self.byte_level:
+                symbol, length = self.byte_ids[text[at]], spelt_width(text[at])
+                at += 1
+            else:
+                length = char_width(text[at])
+                symbol = self.find_char(text + at, length, at == 0, at + length == size)
+                at += length
+            if symbol != NO_ID:
+                if unknown:
+                    self.add_symbol(self.unk_id, unknown)
+                    unknown = 0
+                self.add_symbol(symbol, length)
+                continue
+            lacking += 1
+            if (self.byte_level or not self.fall_back()) and self.unk_id != NO_ID:
+                if unknown and not self.fuse_unk:
+                    self.add_symbol(self.unk_id, unknown)
+                    unknown = 0
+                unknown += length
+        if unknown:
+            self.add_symbol(self.unk_id, unknown)
+        return lacking
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def find_char(self, char: p_uchar, width: Py_ssize_t, first: cython.bint, last: cython.bint) -> uint:
+        """Spell a character with its affixes, and look that up."""
+        size: Py_ssize_t = 0
+        if self.prefix_size and not first:
+            memcpy(self.spelling.data, self.prefix, self.prefix_size)
+            size = self.prefix_size
+        memcpy(self.spelling.data + size, char, 4)
+        size += width
+        if self.suffix_size and last:
+            memcpy(self.spelling.data + size, self.suffix, self.suffix_size)
+            size += self.suffix_size
+        self.spelling.size = size
+        return self.lexicon.find(self.spelling.data, size)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def fall_back(self) -> cython.bint:
+        """Add a byte token for each byte of the last spelling, if all of them exist."""
+        at: Py_ssize_t
+        for at in range(self.spelling.size):
+            if self.byte_ids[self.spelling.data[at]] == NO_ID:
+                return False
+        for at in range(self.spelling.size):
+            self.add_symbol(self.byte_ids[self.spelling.data[at]], 1)
+        return True
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def emit_in_full(self, text: p_uchar, size: Py_ssize_t, spans: p_ulonglong) -> cython.int:
+        """Write the merged symbols with their spans and expansions."""
+        at: Py_ssize_t
+        tracked: cython.bint = self.sink.width > 1
+        if tracked and self.byte_level:
+            self.spelt_spans.reserve(16 * size)
+            spelt: p_ulonglong = cython.cast(p_ulonglong, self.spelt_spans.data)
+            length: Py_ssize_t = 0
+            for at in range(size):
+                spelt[length] = spelt[length + 1] = spans[at]
+                length += spelt_width(text[at])
+            spans, size = spelt, length
+        ends: p_uint = cython.cast(p_uint, self.ends.data)
+        index: Py_ssize_t = 1
+        while index <= self.count:
+            token: uint = self.merger.symbols[index]
+            start: Py_ssize_t = min(cython.cast(Py_ssize_t, ends[index - 1]), size - 1) if tracked else 0
+            index = self.merger.following[index]
+            end: Py_ssize_t = min(cython.cast(Py_ssize_t, ends[index - 1]), size) if tracked else 0
+            where: uint = self.expansions[token] if self.expansions != cython.NULL else 0
+            if where == 0:
+                self.sink.emit(token, spans, start, end)
+                continue
+            for at in range(self.expansions[where]):
+                self.sink.emit(self.expansions[where + 1 + at], spans, start, end)
+        return 0

@@ -1,0 +1,163 @@
+"""Fills a BPE model's tables, by running the model on its own tokens."""
+
+import cython
+from cython import Py_ssize_t, p_uchar, p_uint, uint
+from cython.cimports.libc.string import memset
+
+if not cython.compiled:
+    from anytok.kernel.bpe import FOLDED_CHARS, BpeStage
+    from anytok.kernel.memory import Buffer, address_of
+    from anytok.kernel.pair_table import put_pair
+    from anytok.kernel.utf8 import char_width, continues_char, write_char
+
+NO_RANK = cython.declare(cython.const[uint], 0xFFFFFFFF)
+
+
+@cython.cfunc
+def filled_words(count: Py_ssize_t, byte: cython.int) -> Buffer:
+    words: Buffer = Buffer()
+    words.reserve(4 * count)
+    memset(words.data, byte, 4 * count)
+    return words
+
+
+@cython.final
+@cython.cclass
+class BpeBuilder:
+    """Writes into the tables of `model`, which are still blank."""
+
+    model: BpeStage
+    vocab_size: uint
+    first_uses: Buffer  # by id, the lowest rank of a merge that takes the token
+
+    def __init__(self, model: BpeStage, vocab_size: uint) -> None:
+        self.model = model
+        self.vocab_size = vocab_size
+        self.first_uses = filled_words(vocab_size, 0xFF)
+
+    def takes_any(self, merges: bytes, tokens: list[int]) -> bool:
+        """Whether some merge has one of `tokens` as an operand."""
+        triples: p_uint = cython.cast(p_uint, address_of(merges))
+        marks: Buffer = filled_words(self.vocab_size, 0)
+        for token in tokens:
+            marks.data[token] = True
+        rank: Py_ssize_t
+        for rank in range(len(merges) // 12):
+            if marks.data[triples[3 * rank]] or marks.data[triples[3 * rank + 1]]:
+                return True
+        return False
+
+    def add_all_merges(self, merges: bytes) -> None:
+        triples: p_uint = cython.cast(p_uint, address_of(merges))
+        rank: uint
+        for rank in range(len(merges) // 12):
+            self.add_merge(triples[3 * rank], triples[3 * rank + 1], rank, triples[3 * rank + 2])
+
+    def add_live_merges(self, merges: bytes, ranks: "list[int] | None") -> None:
+        """Add only the merges that can ever happen, and mark the tokens that are their own encoding.
+
+        Wherever a token is formed, the merges within it are those that encode it alone. So it has at most one live
+        merge, the last of those, and the live merges of shorter tokens are enough to find it.
+        """
+        triples: p_uint = cython.cast(p_uint, address_of(merges))
+        latest_words: Buffer = filled_words(self.vocab_size, 0xFF)
+        earlier_words: Buffer = filled_words(len(merges) // 12, 0)
+        latest: p_uint = cython.cast(p_uint, latest_words.data)
+        earlier: p_uint = cython.cast(p_uint, earlier_words.data)
+        rank: uint
+        for rank in range(len(merges) // 12):
+            earlier[rank] = latest[triples[3 * rank + 2]]
+            latest[triples[3 * rank + 2]] = rank
+        order: Buffer = self.shortest_first()
+        index: uint
+        for index in range(self.vocab_size):
+            token: uint = cython.cast(p_uint, order.data)[index]
+            size: Py_ssize_t = self.model.lexicon.size_of(token)
+            if size == 0 or self.model.spell_out(self.model.lexicon.text_of(token), size):
+                continue
+            self.model.merger.merge(self.model.count)
+            second: uint = self.model.merger.following[1]
+            left: uint = self.model.merger.symbols[1]
+            if second > self.model.count:
+                self.model.whole[token] = left == token
+            elif self.model.merger.following[second] > self.model.count:
+                right: uint = self.model.merger.symbols[second]
+                rank = latest[token] if ranks is None else ranks[token]
+                while (
+                    ranks is None and rank != NO_RANK and (triples[3 * rank] != left or triples[3 * rank + 1] != right)
+                ):
+                    rank = earlier[rank]
+                if rank != NO_RANK:
+                    self.add_merge(left, right, rank, token)
+                    self.model.whole[token] = True
+
+    @cython.cfunc
+    def shortest_first(self) -> Buffer:
+        place_words: Buffer = filled_words(self.model.longest_token + 2, 0)
+        places: p_uint = cython.cast(p_uint, place_words.data)
+        order: Buffer = filled_words(self.vocab_size, 0)
+        token: uint
+        size: Py_ssize_t
+        for token in range(self.vocab_size):
+            places[self.model.lexicon.size_of(token) + 1] += 1
+        for size in range(self.model.longest_token):
+            places[size + 1] += places[size]
+        for token in range(self.vocab_size):
+            size = self.model.lexicon.size_of(token)
+            cython.cast(p_uint, order.data)[places[size]] = token
+            places[size] += 1
+        return order
+
+    @cython.cfunc
+    def add_merge(self, left: uint, right: uint, rank: uint, product: uint) -> cython.int:
+        put_pair(self.model.merger.pairs, self.model.merger.pair_slots, left, right, rank, product)
+        first_uses: p_uint = cython.cast(p_uint, self.first_uses.data)
+        first_uses[left] = min(first_uses[left], rank)
+        first_uses[right] = min(first_uses[right], rank)
+        if self.model.byte_level and self.model.lexicon.size_of(left) and self.model.lexicon.size_of(right):
+            self.note_raid(left, right, rank)
+        return 0
+
+    @cython.cfunc
+    def note_raid(self, left: uint, right: uint, rank: uint) -> cython.int:
+        """Record a merge across two characters that takes only a part of one of them."""
+        head: p_uchar = self.model.lexicon.text_of(left)
+        size: Py_ssize_t = self.model.lexicon.size_of(left)
+        lead: uint = self.model.lexicon.text_of(right)[0]
+        at: Py_ssize_t = 0
+        while at < size and continues_char(head[at]):
+            at += 1
+        if not continues_char(lead) and (at == size or self.model.lexicon.size_of(right) < char_width(lead)):
+            junction: uint = head[size - 1] << 8 | lead
+            self.model.raids[junction] = min(self.model.raids[junction], rank)
+        return 0
+
+    def fold_chars(self) -> bytearray:
+        table = bytearray(16 * FOLDED_CHARS)
+        folds: p_uint = cython.cast(p_uint, address_of(table))
+        text: Buffer = Buffer()
+        char: uint
+        index: Py_ssize_t
+        for char in range(FOLDED_CHARS):
+            fold: p_uint = folds + 4 * char
+            size: Py_ssize_t = write_char(text.data, char)
+            if self.model.spell_out(text.data, size) and (
+                self.model.byte_level or self.model.count != size or self.model.merger.symbols[1] == self.model.unk_id
+            ):
+                continue
+            self.model.merger.merge(self.model.count)
+            highest: uint = self.model.merger.highest_rank
+            first_use: uint = cython.cast(p_uint, self.first_uses.data)[self.model.merger.symbols[1]]
+            if self.model.count > 1 and self.model.merger.following[1] > self.model.count and first_use <= highest:
+                # The character's token would take part in a merge before its time, so it stays in bytes.
+                fold[0] = size
+                for index in range(size):
+                    fold[1 + index] = self.model.byte_ids[text.data[index]]
+                continue
+            fold[0] = highest << 2
+            index = 1
+            while index <= self.model.count:
+                fold[0] += 1
+                fold[fold[0] & 3] = self.model.merger.symbols[index]
+                index = self.model.merger.following[index]
+        return table

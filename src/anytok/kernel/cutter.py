@@ -1,0 +1,213 @@
+"""Cuts text wherever the whole pipeline provably restarts, a window at a time."""
+
+import cython
+from cython import Py_ssize_t, p_uchar, p_uint, pointer, uint
+from cython.cimports.libc.string import memcpy, memmove
+
+if not cython.compiled:
+    from typing import Any
+
+    from anytok.kernel.memory import Buffer, address_of, check_unbroken
+    from anytok.kernel.source import UTF8_KIND, Source, is_surrogate, skip_units, take_chars, unit_at, utf8_char
+    from anytok.kernel.utf8 import continues_char, look_up, write_char
+
+WINDOW = cython.declare(cython.const[Py_ssize_t], 1024)  # in units of the source
+NO_LEFT = cython.declare(cython.const[uint], 0xFF00)  # the class before the first character, which allows no cut
+
+
+@cython.final
+@cython.cclass
+class Cuts:
+    """Says between which two characters there is a cut.
+
+    `classes` gives a character's class when it stands on the left in the high byte, and on the right in the low one.
+    """
+
+    tables: object
+    classes: p_uint
+    by_class: p_uchar
+    by_ascii: p_uchar  # indexed by the two bytes as they lie in memory
+
+    def __init__(self, tables: "dict[str, Any]") -> None:
+        self.tables = tables
+        self.classes = cython.cast(p_uint, address_of(tables["classes"]))
+        self.by_class = cython.cast(p_uchar, address_of(tables["by_class"]))
+        self.by_ascii = cython.cast(p_uchar, address_of(tables["by_ascii"]))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def between(self, left: uint, right: uint) -> uint:
+        """1 if there is a cut between characters with these entries in `classes`."""
+        return self.by_class[left & 0xFF00 | right & 0xFF]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def is_at(self, source: pointer[Source], at: Py_ssize_t) -> cython.bint:
+        """Whether there is a cut before the unit `at`, which is neither the first nor past the last."""
+        data: p_uchar = source[0].data
+        left: cython.int
+        right: cython.int
+        if source[0].kind == UTF8_KIND:
+            before: Py_ssize_t = at - 1
+            while before > max(at - 4, 0) and continues_char(data[before]):
+                before -= 1
+            left = utf8_char(data, at, cython.address(before))
+            right = utf8_char(data, source[0].length, cython.address(at))
+        else:
+            left, right = unit_at(data, source[0].kind, at - 1), unit_at(data, source[0].kind, at)
+        if left < 0 or right < 0 or is_surrogate(left) or is_surrogate(right):
+            return False
+        return self.between(look_up(self.classes, left), look_up(self.classes, right)) != 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def next_from(self, source: pointer[Source], at: Py_ssize_t) -> Py_ssize_t:
+        """The first cut from `at` on, or else the end."""
+        at = max(at, 1)
+        while at < source[0].length and not self.is_at(source, at):
+            at += 1
+        return min(at, source[0].length)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def previous_from(self, source: pointer[Source], at: Py_ssize_t) -> Py_ssize_t:
+        """The last cut up to `at`, or else 0."""
+        at = min(at, source[0].length - 1)
+        while at > 0 and not self.is_at(source, at):
+            at -= 1
+        return max(at, 0)
+
+
+@cython.final
+@cython.cclass
+class Window:
+    """Text in UTF-8, and the bounds of its `count` finished chunks. What follows them waits for more text."""
+
+    cuts: Cuts
+    text: Buffer
+    scratch: Buffer
+    chars: p_uint
+    bounds: p_uint
+    count: Py_ssize_t
+    last_entry: uint
+    is_ascii: cython.bint  # so far
+
+    def __init__(self, cuts: Cuts) -> None:
+        self.cuts = cuts
+        self.text, self.scratch = Buffer(), Buffer()
+        self.scratch.reserve(8 * (WINDOW + 4))
+        self.chars = cython.cast(p_uint, self.scratch.data)
+        self.bounds = self.chars + WINDOW
+        self.bounds[0] = 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def reset(self) -> cython.void:
+        self.text.size = self.count = 0
+        self.last_entry = NO_LEFT
+        self.is_ascii = True
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def advance(self, source: pointer[Source]) -> cython.int:
+        """Drop the finished chunks and take more of `source`, which is not empty. Its end finishes a chunk."""
+        if self.count:
+            done: Py_ssize_t = self.bounds[self.count]
+            self.text.size -= done
+            memmove(self.text.data, self.text.data + done, self.text.size)
+        if cython.unlikely(self.text.size + 4 * WINDOW > self.text.capacity):
+            check_unbroken(self.text.size)
+            self.text.grow(self.text.size + 4 * WINDOW)
+        length: Py_ssize_t = min(source[0].length, WINDOW)
+        if source[0].kind == 2:
+            self.take(source, length, 2)
+        elif source[0].kind == 4:
+            self.take(source, length, 4)
+        else:
+            self.take(source, length, 1)
+        if source[0].length == 0:
+            self.count += 1
+            self.bounds[self.count] = self.text.size
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def take(self, source: pointer[Source], length: Py_ssize_t, kind: cython.int) -> cython.int:
+        """Take `length` units of `kind` bytes each. Every caller passes a constant, and gets loops made for it."""
+        data: p_uchar = source[0].data
+        out: p_uchar = self.text.data + self.text.size
+        seen: uint = 0
+        surrogates: uint = 0
+        at: Py_ssize_t
+        for at in range(length):
+            seen |= unit_at(data, kind, at)
+            surrogates |= is_surrogate(unit_at(data, kind, at))
+            out[at] = unit_at(data, kind, at)
+        self.is_ascii &= seen < 0x80
+        if seen < 0x80:
+            self.cut_ascii(length)
+        elif surrogates or source[0].kind == UTF8_KIND:
+            self.cut_chars(cython.cast(p_uchar, self.chars), take_chars(source, length, self.chars), 4)
+            return 0
+        else:
+            self.cut_chars(data, length, kind)
+        skip_units(source, length)
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def cut_ascii(self, length: Py_ssize_t) -> cython.void:
+        """Cut the `length` bytes that stand after the text. Each position is written, and kept only if it is a cut."""
+        text: p_uchar = self.text.data
+        by_ascii: p_uchar = self.cuts.by_ascii
+        ends: p_uint = self.bounds + 1
+        start: Py_ssize_t = self.text.size
+        ends[0] = start
+        count: Py_ssize_t = self.cuts.between(self.last_entry, look_up(self.cuts.classes, text[start]))
+        pair: cython.ushort = 0
+        at: Py_ssize_t
+        for at in range(start + 1, start + length):
+            memcpy(cython.address(pair), text + at - 1, 2)
+            ends[count] = at
+            count += by_ascii[pair]
+        self.count = count
+        self.text.size += length
+        self.last_entry = look_up(self.cuts.classes, text[start + length - 1])
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def cut_chars(self, data: p_uchar, length: Py_ssize_t, kind: cython.int) -> cython.void:
+        """Append characters in UTF-8, cutting as it goes."""
+        text: p_uchar = self.text.data
+        classes: p_uint = self.cuts.classes
+        by_class: p_uchar = self.cuts.by_class
+        ends: p_uint = self.bounds + 1
+        size: Py_ssize_t = self.text.size
+        left: uint = self.last_entry
+        count: Py_ssize_t = 0
+        at: Py_ssize_t
+        for at in range(length):
+            char: uint = unit_at(data, kind, at)
+            right: uint = look_up(classes, char)
+            ends[count] = size
+            count += by_class[left & 0xFF00 | right & 0xFF]
+            left = right
+            size += write_char(text + size, char)
+        self.count = count
+        self.text.size = size
+        self.last_entry = left

@@ -1,0 +1,79 @@
+"""The result of `encode_with_offsets`."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from anytok._kernel import list_ids
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from anytok.tokenizer import Tokenizer
+
+
+class Encoding:
+    """A text's tokens with their places in it.
+
+    `offsets[i]` is the start and end of token `i`, as indices of `text`. Tokens that share a character share its span,
+    and those put around the text have (0, 0). All else is worked out when it is first asked for.
+    """
+
+    def __init__(self, tokenizer: Tokenizer, text: str, add_special_tokens: bool, parse_special: bool | None) -> None:
+        self.text = text
+        self._tokenizer = tokenizer
+        self._add_special_tokens, self._parse_special = add_special_tokens, parse_special
+        self._ids, spans, counts_all = tokenizer._track(text, add_special_tokens, parse_special)
+        self.offsets: NDArray[np.int64] = np.frombuffer(spans, np.int64).reshape(-1, 2)
+        if not counts_all:
+            pairs = [found.start() for found in re.finditer("[\ud800-\udbff][\udc00-\udfff]", text)]
+            self.offsets += np.searchsorted(pairs - np.arange(len(pairs)), self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __repr__(self) -> str:
+        return f"<anytok.Encoding of {len(self)} tokens>"
+
+    @cached_property
+    def ids(self) -> list[int]:
+        return list_ids(self._ids)
+
+    @cached_property
+    def text_tokens(self) -> range:
+        """The indices of the text's own tokens, without those put around it."""
+        prefix, suffix = self._tokenizer._affix_ids(self._add_special_tokens)
+        return range(len(prefix), len(self) - len(suffix))
+
+    @cached_property
+    def _explained(self) -> tuple[list[int], list[int], list[tuple[int, bytes]]]:
+        return self._tokenizer._engine.explain(self.text, self._tokenizer._parses(self._parse_special))
+
+    @cached_property
+    def word_ids(self) -> list[int | None]:
+        """For each token, the number of the piece that the pre-tokenizers gave it; None for those around the text."""
+        own = self.text_tokens
+        words = np.searchsorted(self._explained[1], np.arange(len(own)), side="right") - 1
+        return [*[None] * own.start, *words.tolist(), *[None] * (len(self) - own.stop)]
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        """Each token as the vocabulary spells it. Added tokens, and Unigram's unknowns, show the text they cover."""
+        tokens = list(map(self._tokenizer.vocabulary.token, self.ids))
+        for index, spelling in self._explained[2]:
+            tokens[self.text_tokens.start + index] = spelling.decode()
+        return tokens
+
+    def token_range(self, start: int, end: int) -> range:
+        """The indices of the tokens that overlap `text[start:end]`. It is empty if no token does."""
+        if not 0 <= start <= end <= len(self.text):
+            raise ValueError(f"({start}, {end}) is not a span of a text of {len(self.text)} characters")
+        own = self.text_tokens
+        spans = self.offsets[own.start : own.stop]
+        first = int(spans[:, 1].searchsorted(start, side="right"))
+        last = int(spans[:, 0].searchsorted(end)) if start < end else first
+        return own[first : max(first, last)]

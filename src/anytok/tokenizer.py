@@ -1,0 +1,160 @@
+"""`Tokenizer`, the thin front of every feature. Each lives in its own module, which is imported on first use."""
+
+from __future__ import annotations
+
+from anytok._kernel import Decoder, Encoder, Engine
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from anytok._kernel import DecodeStream
+    from anytok.encode_stream import EncodeStream
+    from anytok.offsets import Encoding
+    from anytok.ragged import Ragged
+    from anytok.spec import Spec
+    from anytok.vocabulary import Vocabulary
+
+
+class Tokenizer(Encoder):
+    """An immutable tokenizer, made by `anytok.load`. It is safe to share among threads, to fork and to pickle."""
+
+    def __init__(self, tables: dict[str, Any], source: str, engine: Engine | None = None) -> None:
+        """`engine` may be that of a tokenizer with the same pipeline and model, to share its caches."""
+        engine = engine or Engine(tables["pipeline"], tables["model"])
+        super().__init__(engine, tables["prefix"], tables["suffix"], tables["parse_special"])
+        self._tables = tables
+        self._source = source
+        self._decoder = Decoder(tables["decoding"])
+        self._spec: Spec | None = None
+        self._vocabulary: Vocabulary | None = None
+
+    def __repr__(self) -> str:
+        return f"<anytok.Tokenizer of {self.vocab_size} tokens from {self._source!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from anytok.pickling import pack, unpack
+
+        return unpack, (type(self), pack(self._tables["spec"]), self._source)
+
+    def __copy__(self) -> Tokenizer:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Tokenizer:
+        return self
+
+    @property
+    def source(self) -> str:
+        """The file that it came from."""
+        return self._source
+
+    @property
+    def spec(self) -> Spec:
+        """Its whole description, whatever format it came in."""
+        if self._spec is None:
+            from anytok.spec import Spec
+
+            self._spec = Spec.from_bytes(self._tables["spec"])
+        return self._spec
+
+    @property
+    def fingerprint(self) -> str:
+        """A SHA-256 of its `spec`."""
+        from hashlib import sha256
+
+        return sha256(self._tables["spec"]).hexdigest()
+
+    # Encoding. `encode` and `count` are inherited, already compiled.
+
+    def encode_batch(
+        self,
+        texts: Iterable[str],
+        threads: int | None = None,
+        *,
+        add_special_tokens: bool = True,
+        parse_special: bool | None = None,
+    ) -> Ragged:
+        """The ids of each text, on all cores unless `threads` says otherwise."""
+        from anytok.ragged import Ragged
+
+        if isinstance(texts, str):
+            raise TypeError("encode_batch takes a list of texts; for one text, call encode")
+        return Ragged.of_buffers(*self._encode_rows(tuple(texts), add_special_tokens, parse_special, threads))
+
+    def encode_with_offsets(
+        self, text: str, add_special_tokens: bool = True, parse_special: bool | None = None
+    ) -> Encoding:
+        """The ids of `text`, with the span and the word of each."""
+        from anytok.offsets import Encoding
+
+        return Encoding(self, text, add_special_tokens, parse_special)
+
+    def encoder(
+        self, add_special_tokens: bool = True, parse_special: bool | None = None, *, keep_ids: bool = True
+    ) -> EncodeStream:
+        """An encoder for text that comes in parts. Without `keep_ids` it does not collect `.ids`."""
+        from anytok.encode_stream import EncodeStream
+
+        prefix, suffix = self._affix_ids(add_special_tokens)
+        return EncodeStream(self._engine, prefix, suffix, self._parses(parse_special), keep_ids)
+
+    def _affix_ids(self, add_special_tokens: bool) -> tuple[list[int], list[int]]:
+        return (self._tables["prefix"], self._tables["suffix"]) if add_special_tokens else ([], [])
+
+    def _parses(self, parse_special: bool | None) -> bool:
+        return bool(self._tables["parse_special"] if parse_special is None else parse_special)
+
+    # Decoding.
+
+    def decode(self, ids: Iterable[int], skip_special_tokens: bool = False, skip_unknown: bool = False) -> str:
+        """The text of `ids`: a list, an array or a tensor. Bytes that are not UTF-8 become U+FFFD."""
+        return self._decoder.decode(ids, skip_special_tokens, skip_unknown)
+
+    def decode_bytes(self, ids: Iterable[int], skip_special_tokens: bool = False, skip_unknown: bool = False) -> bytes:
+        """The same as bytes, which need not be UTF-8."""
+        return self._decoder.decode_bytes(ids, skip_special_tokens, skip_unknown)
+
+    def decode_batch(
+        self, rows: Iterable[Iterable[int]], skip_special_tokens: bool = False, skip_unknown: bool = False
+    ) -> list[str]:
+        return self._decoder.decode_batch(rows, skip_special_tokens, skip_unknown)
+
+    def decoder(
+        self,
+        prompt_ids: Iterable[int] = (),
+        stop: str | Iterable[str] = (),
+        *,
+        stop_ids: Iterable[int] = (),
+        skip_special_tokens: bool = False,
+        skip_unknown: bool = False,
+    ) -> DecodeStream:
+        """A decoder for ids that come one at a time."""
+        return self._decoder.stream(prompt_ids, stop, stop_ids, skip_special_tokens, skip_unknown)
+
+    # The vocabulary.
+
+    @property
+    def vocab_size(self) -> int:
+        """One more than the highest id, added tokens included."""
+        return int(self._tables["vocab_size"])
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """A read-only mapping from each token's spelling to its id."""
+        if self._vocabulary is None:
+            from anytok.vocabulary import Vocabulary
+
+            self._vocabulary = Vocabulary(self.spec, self._tables["renamed"])
+        return self._vocabulary
+
+    def token_to_id(self, token: str) -> int | None:
+        """The id of a token, spelt as the vocabulary spells it, or None if there is none."""
+        return self.vocabulary.get(token)
+
+    def id_to_token(self, id: int) -> str:
+        return self.vocabulary.token(id)
+
+    def token_bytes(self, id: int) -> bytes:
+        """The bytes that a token stands for in the middle of a text."""
+        return self._decoder.token_bytes(id)
