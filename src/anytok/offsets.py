@@ -63,7 +63,7 @@ class Encoding:
     @cached_property
     def tokens(self) -> list[str]:
         """Each token as the vocabulary spells it. Added tokens, and Unigram's unknowns, show the text they cover."""
-        tokens = list(map(self._tokenizer.vocabulary.token, self.ids))
+        tokens = list(map(self._tokenizer.vocabulary.unnormalized, self.ids))
         for index, spelling in self._explained[2]:
             tokens[self.text_tokens.start + index] = spelling.decode()
         return tokens

@@ -13,8 +13,7 @@ class Vocabulary(Mapping[str, int]):
         """`renamed` has the added tokens that are shown in their normalized form."""
         self._spec = spec
         self._tokens = spec.tokens()
-        for id_, token in renamed.items():
-            self._tokens[id_] = token
+        self._renamed = renamed
 
     @cached_property
     def _ids(self) -> dict[str, int]:
@@ -31,6 +30,9 @@ class Vocabulary(Mapping[str, int]):
         return len(self._ids)
 
     def token(self, id_: int) -> str:
+        return self._renamed.get(index(id_)) or self.unnormalized(id_)
+
+    def unnormalized(self, id_: int) -> str:
         token = self._tokens[id_] if 0 <= index(id_) < len(self._tokens) else None
         if token is None:
             raise TokenizerError(f"id {id_} is not in the vocabulary, whose ids run from 0 to {len(self._tokens) - 1}")
