@@ -9,10 +9,7 @@ from tokenizers import pre_tokenizers
 from anytok.byte_alphabet import spell
 
 COMMON = "aaabbbcst    \n"
-AWKWARD = (
-    "AB'12.,<>#_\t\r\x00\x01\x85\xa0éÉİßſ²ﬁ́̈­​‍▁Ġжя中文あ。가각각"
-    "क्षि؀ụ̈̄😀🇩🇪\U0001d400�"
-)
+AWKWARD = "AB'12.,<>#_\t\r\x00\x01\x85\xa0éÉİßſ²ﬁ́̈­\u200b‍▁Ġжя中文あ。가각각क्षि؀ụ̈̄😀🇩🇪\U0001d400�"
 PATTERNS = [
     r"\s+",
     r" {2,}",

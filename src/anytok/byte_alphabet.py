@@ -10,7 +10,7 @@ _BYTE_OF = codecs.charmap_build(ALPHABET)
 
 def spell(data: bytes) -> str:
     """The spelling of `data` in a byte-level vocabulary."""
-    return codecs.charmap_decode(data, "strict", ALPHABET)[0]  # type: ignore[arg-type]
+    return codecs.charmap_decode(data, "strict", ALPHABET)[0]
 
 
 def unspell(token: str) -> bytes | None:

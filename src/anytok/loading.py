@@ -7,7 +7,7 @@ import os
 from anytok import table_cache
 from anytok.errors import TokenizerError, about
 from anytok.sources import locate
-from anytok.tokenizer import Tokenizer  # type: ignore[import-not-found, import-untyped, unused-ignore]
+from anytok.tokenizer import Tokenizer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -77,9 +77,9 @@ def _load_encoding(
 
 
 def _compile(spec: Spec, name: str) -> Tables:
-    from anytok.compiler import compile_spec  # type: ignore[attr-defined, unused-ignore]
+    from anytok.compiler import compile_spec
 
     try:
-        return compile_spec(spec)  # type: ignore[no-any-return, unused-ignore]
+        return compile_spec(spec)
     except TokenizerError as error:
         raise about(name, error) from None

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from anytok import table_cache
+from anytok.table_cache import cached
 
 T = TypeVar("T")
 
@@ -20,4 +20,4 @@ def unpack(make: Callable[[dict[str, Any], str], T], packed: bytes, source: str)
 
         return compile_spec(Spec.from_bytes(zlib.decompress(packed)))
 
-    return make(table_cache.cached(b"spec " + packed, build), source)
+    return make(cached(b"spec " + packed, build), source)

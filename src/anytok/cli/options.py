@@ -30,7 +30,7 @@ def add_revision(parser: argparse.ArgumentParser) -> None:
 
 
 def load_tokenizer(args: argparse.Namespace) -> Any:
-    return anytok.load(args.tokenizer, revision=args.revision)  # type: ignore[attr-defined, unused-ignore]
+    return anytok.load(args.tokenizer, revision=args.revision)
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
