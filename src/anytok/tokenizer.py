@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from anytok.encode_stream import EncodeStream
     from anytok.offsets import Encoding
     from anytok.ragged import Ragged
+    from anytok.roles import Roles
     from anytok.spec import Spec
     from anytok.vocabulary import Vocabulary
 
@@ -131,6 +132,50 @@ class Tokenizer(Encoder):
     ) -> DecodeStream:
         """A decoder for ids that come one at a time."""
         return self._decoder.stream(prompt_ids, stop, stop_ids, skip_special_tokens, skip_unknown)
+
+    # Roles, and tokenizers derived from this one.
+
+    @property
+    def roles(self) -> Roles:
+        """The ids of bos, eos, pad, unk, mask, cls, sep and any other roles, as attributes and as a mapping."""
+        from anytok.roles import Roles
+
+        return Roles(self._tables["roles"])
+
+    def with_roles(self, /, *, add_missing: bool = False, **roles: str | int | None) -> Tokenizer:
+        """A tokenizer in which each role has the given token or id, or with None has none.
+
+        A token that the vocabulary lacks is an error, unless `add_missing` adds it as a special token.
+        """
+        from anytok.deriving import with_roles
+
+        return with_roles(self, roles, add_missing)
+
+    def with_tokens(
+        self,
+        tokens: Iterable[str],
+        special: bool = False,
+        *,
+        normalized: bool | None = None,
+        single_word: bool = False,
+        lstrip: bool = False,
+        rstrip: bool = False,
+    ) -> Tokenizer:
+        """A tokenizer that takes `tokens` whole out of any text. Those that are new get the next ids.
+
+        They are looked for in the `normalized` text unless they are special. The other flags are tokenizer.json's.
+        """
+        from anytok.deriving import with_tokens
+
+        return with_tokens(self, tokens, special, normalized, single_word=single_word, lstrip=lstrip, rstrip=rstrip)
+
+    def with_affixes(
+        self, prefix: Iterable[str | int] | None = None, suffix: Iterable[str | int] | None = None
+    ) -> Tokenizer:
+        """A tokenizer that puts other tokens or ids before and after a text or a pair. None keeps that side."""
+        from anytok.deriving import with_affixes
+
+        return with_affixes(self, prefix, suffix)
 
     # The vocabulary.
 
