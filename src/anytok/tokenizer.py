@@ -119,6 +119,7 @@ class Tokenizer(Encoder):
     def decode_batch(
         self, rows: Iterable[Iterable[int]], skip_special_tokens: bool = False, skip_unknown: bool = False
     ) -> list[str]:
+        """The text of each row of a list, a 2-D array or tensor, or the result of `encode_batch`."""
         return self._decoder.decode_batch(rows, skip_special_tokens, skip_unknown)
 
     def decoder(
@@ -129,9 +130,10 @@ class Tokenizer(Encoder):
         stop_ids: Iterable[int] = (),
         skip_special_tokens: bool = False,
         skip_unknown: bool = False,
+        keep_history: bool = True,
     ) -> DecodeStream:
-        """A decoder for ids that come one at a time."""
-        return self._decoder.stream(prompt_ids, stop, stop_ids, skip_special_tokens, skip_unknown)
+        """A decoder for ids that come one at a time. Without `keep_history` it collects no `.text` or `.ids`."""
+        return self._decoder.stream(prompt_ids, stop, stop_ids, skip_special_tokens, skip_unknown, keep_history)
 
     # Roles, and tokenizers derived from this one.
 

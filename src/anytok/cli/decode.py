@@ -3,8 +3,8 @@
 import argparse
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any
 
+from anytok import Tokenizer
 from anytok.cli import options, sources
 from anytok.errors import TokenizerError
 from anytok.terminal import escape
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
         _write(_decode_blocks(tokenizer, blocks, args), args.json)
 
 
-def _decode_blocks(tokenizer: Any, blocks: Iterable[str], args: argparse.Namespace) -> Iterator[str]:
+def _decode_blocks(tokenizer: Tokenizer, blocks: Iterable[str], args: argparse.Namespace) -> Iterator[str]:
     stream = tokenizer.decoder(
         skip_special_tokens=args.skip_special_tokens, skip_unknown=args.skip_unknown, keep_history=False
     )

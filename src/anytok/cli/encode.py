@@ -10,7 +10,8 @@ from anytok.cli import options, sources
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
-    from typing import Any
+
+    from anytok import Tokenizer
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def encode_blocks(tokenizer: Any, blocks: Iterable[str], args: argparse.Namespace) -> Iterator[list[int]]:
+def encode_blocks(tokenizer: Tokenizer, blocks: Iterable[str], args: argparse.Namespace) -> Iterator[list[int]]:
     """The ids of one text, a part at a time."""
     encoder = tokenizer.encoder(
         add_special_tokens=args.add_special_tokens, parse_special=args.parse_special, keep_ids=False

@@ -6,10 +6,6 @@ import argparse
 
 import anytok
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 DEFAULT_TOKENIZER = "gpt-2"
 
 
@@ -29,7 +25,7 @@ def add_revision(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--revision", help="the branch, tag or commit of a Hub repository")
 
 
-def load_tokenizer(args: argparse.Namespace) -> Any:
+def load_tokenizer(args: argparse.Namespace) -> anytok.Tokenizer:
     return anytok.load(args.tokenizer, revision=args.revision)
 
 

@@ -65,11 +65,13 @@ def read_file(path: str, encoding: str | None) -> Iterator[str]:
 
 
 def _read(file: BinaryIO, name: str, encoding: str | None) -> Iterator[str]:
+    decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
     # A byte-order mark says how the text was saved and is no part of it.
-    decoder = codecs.getincrementaldecoder(encoding or "utf-8-sig")()
+    mark = b"" if encoding else codecs.BOM_UTF8
     try:
         while block := file.read(BLOCK_BYTES):
-            yield decoder.decode(block)
+            yield decoder.decode(block.removeprefix(mark))
+            mark = b""
         yield decoder.decode(b"", final=True)
     except UnicodeError as error:
         reason = getattr(error, "reason", error)

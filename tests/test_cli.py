@@ -1,0 +1,127 @@
+"""The frame of the command, and encode, decode and count."""
+
+import io
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import zoo
+
+import anytok
+from anytok.cli import main, sources
+from anytok.terminal import escape
+
+TEXT = "Hello,\r\n 世界 🦉\r<|endoftext|>  \n"
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    """Runs a command in an empty folder, reading a few bytes at a time. Returns its output, or its one-line error."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 5)
+
+    def run(command, *arguments, stdin=b"", model="gpt2", status=0):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        try:
+            actual = main([command, "-t", str(zoo.folder(model)), *arguments])
+        except SystemExit as exit:
+            actual = exit.code
+        output, error = capsys.readouterr()
+        assert (actual, error.count("\n")) == (status, bool(status)), error
+        return error or output
+
+    return run
+
+
+def test_an_argument_a_file_and_standard_input_give_the_ids_of_encode(run):
+    ids = anytok.load(zoo.folder("gpt2")).encode(TEXT)
+    Path("a b.txt").write_bytes(TEXT.encode())
+    line = " ".join(map(str, ids)) + "\n"
+    assert run("encode", TEXT) == run("encode", "-f", "a b.txt") == run("encode", stdin=TEXT.encode()) == line
+    assert json.loads(run("encode", "--json", TEXT)) == ids
+    assert run("count", "a b.txt") == run("count", "--text", TEXT) == f"{len(ids)}\n"
+
+
+@pytest.mark.parametrize("layout", [[], ["--json"]])
+@pytest.mark.parametrize("text", [TEXT, ""])
+def test_decode_reads_what_encode_writes(run, layout, text):
+    ids = run("encode", *layout, text)
+    assert run("decode", ids) == run("decode", stdin=ids.encode()) == text
+    assert json.loads(run("decode", "--json", ids)) == text
+
+
+def test_special_token_switches(run):
+    assert run("encode", "hello", model="bert") == "101 7592 102\n"
+    assert run("encode", "hello", "--no-special-tokens", model="bert") == "7592\n"
+    assert run("decode", "101", "7592", "102", "--skip-special-tokens", model="bert") == "hello"
+    assert run("count", "--text", "<|endoftext|>") == "1\n"
+    assert run("count", "--text", "<|endoftext|>", "--no-parse-special") == "7\n"
+    assert run("decode", "15496", "-100", "--skip-unknown") == "Hello"
+
+
+def test_count_lists_several_files(run):
+    Path("a").write_text("one two")
+    Path("b").write_text("")
+    assert run("count", "a", "b", "-", stdin=b" x" * 10) == " 2 a\n 0 b\n10 -\n12 total\n"
+    assert json.loads(run("count", "--json", "a")) == {"count": 2, "inputs": [{"file": "a", "count": 2}]}
+
+
+def test_encodings(run):
+    expected = run("encode", "café\r\n")
+    assert run("encode", stdin="café\r\n".encode("utf-8-sig")) == expected
+    assert run("encode", "--encoding", "utf-8", stdin="café\r\n".encode("utf-8-sig")) == "171 119 123 " + expected
+    for encoding in ["utf-16", "cp1252"]:
+        assert run("encode", "--encoding", encoding, stdin="café\r\n".encode(encoding)) == expected
+        assert "--encoding" in run("count", stdin="café\r\n".encode(encoding), status=1)
+    for cut_off in [b"caf\xc3", b"\xef"]:
+        assert "--encoding" in run("count", stdin=cut_off, status=1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["count", "no such\nfile"], 1, "--text"),
+        (["count", "."], 1, "anytok: .: "),
+        (["count", "pointer"], 1, "git lfs pull"),
+        (["count", "pointer", "--text", "a"], 1, "not both"),
+        (["count", "--encoding", "base64"], 2, "not a text encoding"),
+        (["count", "--jsn"], 2, "--jsn"),
+        (["encode", "pointer"], 1, "pass -f"),
+        (["encode", "-f", "missing"], 1, "missing: No such file"),
+        (["encode", "caf\udce9"], 1, "--encoding"),
+        (["decode", "1", "50257"], 1, "id 50257 at position 1"),
+        (["decode", "1.5"], 1, "'1.5' is not an id"),
+        (["decode", "9" * 5000], 1, "is not an id"),
+    ],
+)
+def test_errors_are_one_line(run, arguments, status, message):
+    Path("pointer").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n")
+    assert message in run(*arguments, status=status)
+
+
+def test_a_terminal_gets_controls_escaped(run, monkeypatch):
+    ids = run("encode", "\x1b[2J\ta\n")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert run("decode", ids) == "\\x1b[2J\ta\n\n"
+    assert escape("é\r\x9b\u202e\udc80") == "é\\r\\x9b\\u202e\\udc80"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes and signals")
+@pytest.mark.parametrize(
+    ("end", "status"), [(lambda process: process.stdout.close(), 141), (lambda p: p.send_signal(signal.SIGINT), 130)]
+)
+def test_a_closed_pipe_and_ctrl_c_end_quietly(tmp_path, end, status):
+    (tmp_path / "long").write_text("some words " * 300_000)
+    command = [sys.executable, "-m", "anytok", "encode", "-t", zoo.folder("gpt2"), "-f", tmp_path / "long"]
+    # A shell starts its background jobs with Ctrl-C ignored, and children inherit that.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        signal.signal(signal.SIGINT, previous)
+        process.stdout.read(1)
+        end(process)
+        if not process.stdout.closed:
+            process.stdout.read()
+        assert (process.wait(), process.stderr.read()) == (status, b"")
