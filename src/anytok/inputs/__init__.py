@@ -1,0 +1,1 @@
+"""Model-ready batches: encode, truncate, apply the template, pad."""

@@ -1,0 +1,47 @@
+"""What calling a tokenizer returns."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+from anytok.errors import TokenizerError
+
+
+class Alignment(NamedTuple):
+    """Where each token of one row came from. A template's tokens and padding have None, and the span (0, 0)."""
+
+    sequence_ids: list[int | None]
+    word_ids: list[int | None]
+    offsets: list[tuple[int, int]]
+    tokens: list[str]
+
+
+class Batch(dict[str, Any]):
+    """A model's inputs by name, for `model(**batch)`. They are attributes too."""
+
+    alignments: Sequence[Alignment] | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"the batch has no {name!r}, only {', '.join(self)}")
+        return self[name]
+
+    def to(self, device: Any, *, non_blocking: bool = False) -> Self:
+        """Move the batch's PyTorch tensors to `device`, and return it."""
+        self.update({name: tensor.to(device, non_blocking=non_blocking) for name, tensor in self.items()})
+        return self
+
+    def word_ids(self, row: int = 0) -> list[int | None]:
+        """For each token of a row, the number of its word within its own text."""
+        return self._alignment(row).word_ids
+
+    def sequence_ids(self, row: int = 0) -> list[int | None]:
+        """For each token of a row, 0 if it is from the first text and 1 if from the second."""
+        return self._alignment(row).sequence_ids
+
+    def tokens(self, row: int = 0) -> list[str]:
+        return self._alignment(row).tokens
+
+    def _alignment(self, row: int) -> Alignment:
+        if self.alignments is None:
+            raise TokenizerError("this batch was made from ids, so its tokens have no place in a text")
+        return self.alignments[row]
