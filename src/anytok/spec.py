@@ -30,6 +30,8 @@ class BPE(Part, frozen=True):
     reserved: tuple[int, ...] = ()
     # Tokens that take part in merging but are written as other ids, such as SentencePiece's unused pieces.
     expansions: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    # Characters that are not tokens but take part in merging all the same, and the ids for one that is left over.
+    lacking_chars: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
 
 class WordPiece(Part, frozen=True):
@@ -40,8 +42,16 @@ class WordPiece(Part, frozen=True):
 
 
 class WordLevel(Part, frozen=True):
+    """Each piece is one word, or with `word_start` is divided before each such character.
+
+    Unknown words that are side by side in one piece give one unknown token.
+    """
+
     vocab: Vocab
     unk_id: int | None
+    word_start: str = ""
+    byte_fallback: bool = False
+    reserved: tuple[int, ...] = ()
 
 
 class Unigram(Part, frozen=True):
@@ -95,6 +105,8 @@ class Spec(Part, frozen=True):
     added_tokens: tuple[AddedToken, ...] = ()
     # Added tokens match leftmost-longest, or with this the longest token first wherever it stands.
     longest_added_first: bool = False
+    # The characters that `lstrip` and `rstrip` take, if not White_Space.
+    added_token_spaces: str | None = None
     normalizers: tuple[Step, ...] = ()
     pre_tokenizers: tuple[Step, ...] = ()
     single: tuple[Slot, ...] = (Slot("A"),)

@@ -11,9 +11,10 @@ from anytok.unicode import CharSet, charset_of, named, union
 
 
 class AddedTokens(Stage):
-    def __init__(self, tokens: dict[str, AddedToken]) -> None:
-        """`tokens` are given by the text that matches them."""
+    def __init__(self, tokens: dict[str, AddedToken], spaces: str | None = None) -> None:
+        """`tokens` are given by the text that matches them. They strip `spaces`, or else White_Space."""
         self.tokens = tokens
+        self.spaces = named("white_space") if spaces is None else charset_of(map(ord, spaces))
         self.heeds = NO_SPECIALS if any(token.special for token in tokens.values()) else 0
 
     def _edges(self, edge: int, wanted: Callable[[AddedToken], bool] = lambda _: True) -> CharSet:
@@ -29,11 +30,11 @@ class AddedTokens(Stage):
             "kind": "added_tokens",
             "trie": build_trie(dict(zip(map(str.encode, self.tokens), values, strict=True))),
             "word_chars": char_table(from_set(named("word"))) if needs_words else b"",
-            "space_chars": char_table(from_set(named("white_space"))) if needs_spaces else b"",
+            "space_chars": char_table(from_set(self.spaces)) if needs_spaces else b"",
         }
 
     def pull_back(self, obstacles: Obstacles) -> None:
-        spaces = named("white_space")
+        spaces = self.spaces
         stripping_left = self._edges(0, lambda token: token.lstrip)
         stripping_right = self._edges(-1, lambda token: token.rstrip)
         # A token ends one piece and opens the next.

@@ -7,6 +7,8 @@ table, or None if it needs to see each piece whole.
 from array import array
 from typing import assert_never
 
+from msgspec.structs import replace
+
 from anytok import limits
 from anytok._kernel import (
     BpeBuilder,
@@ -37,6 +39,8 @@ def can_take_bytes(model: Model) -> bool:
 
 
 def compile_model(model: Model, byte_level: bool) -> Tables:
+    if isinstance(model, BPE) and model.lacking_chars:
+        model = _with_lacking_chars(model)
     keys = _keys(model, byte_level)
     longest = max(map(len, keys), default=0)
     if longest > limits.MAX_TOKEN_BYTES:
@@ -55,9 +59,25 @@ def compile_model(model: Model, byte_level: bool) -> Tables:
                 "most_chars": min(model.max_input_chars_per_word, 1 << 31),
             }
         case WordLevel():
-            return common | {"kind": "word_level", "lexicon": build_lexicon(keys)}
+            return common | {
+                "kind": "word_level",
+                "lexicon": build_lexicon(keys),
+                "word_start": model.word_start.encode(),
+                "byte_ids": array("I", _fallback_ids(model.vocab, model.byte_fallback)).tobytes(),
+            }
         case _:
             assert_never(model)
+
+
+def _with_lacking_chars(model: BPE) -> BPE:
+    """Gives each lacking character an id past the vocabulary, which its expansion keeps from ever being written."""
+    chars = model.lacking_chars
+    return replace(
+        model,
+        vocab=[*model.vocab, *chars],
+        ranks=model.ranks and model.ranks + [0] * len(chars),
+        expansions=model.expansions | dict(enumerate(chars.values(), len(model.vocab))),
+    )
 
 
 def _keys(model: Model, byte_level: bool) -> list[bytes]:
@@ -66,7 +86,7 @@ def _keys(model: Model, byte_level: bool) -> list[bytes]:
         keys = [unspell(token or "") or b"" for token in model.vocab]
     else:
         keys = [token.encode() if token else b"" for token in model.vocab]
-    for reserved in model.reserved if isinstance(model, BPE | Unigram) else ():
+    for reserved in () if isinstance(model, WordPiece) else model.reserved:
         keys[reserved] = b""
     return keys
 
@@ -135,7 +155,8 @@ def _compile_bpe(model: BPE, keys: list[bytes], common: Tables) -> Tables:
     for id_ in model.expansions:
         tables["whole"][id_] = False
     drops_chars = model.unk_id is None and NO_ID in byte_ids
-    if regular and not model.ignore_merges and not drops_chars:
+    hides_unknowns = any(model.unk_id in ids for ids in model.expansions.values())
+    if regular and not (model.ignore_merges or drops_chars or hides_unknowns):
         tables["adjacent"] = _adjacent(keys, byte_level)
     return tables
 

@@ -56,7 +56,7 @@ class Pipeline:
                 passes.setdefault(len(text.encode()) if self.spec.longest_added_first else 0, {})[text] = token
         if len(passes) > limits.MAX_STEPS:
             raise UnsupportedError(f"the added tokens have more than {limits.MAX_STEPS} different lengths")
-        return [AddedTokens(passes[length]) for length in sorted(passes, reverse=True)]
+        return [AddedTokens(passes[length], self.spec.added_token_spaces) for length in sorted(passes, reverse=True)]
 
     def _as_normalized(self, tokens: list[AddedToken], normalizers: list[Stage]) -> dict[str, AddedToken]:
         engine = self.echo(normalizers) if normalizers and tokens else None

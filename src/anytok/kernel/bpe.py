@@ -219,6 +219,7 @@ class BpeStage(ModelStage):
                 length += spelt_width(text[at])
             spans, size = spelt, length
         ends: p_uint = cython.cast(p_uint, self.ends.data)
+        first_record: Py_ssize_t = self.sink.length
         index: Py_ssize_t = 1
         while index <= self.count:
             token: uint = self.merger.symbols[index]
@@ -226,9 +227,11 @@ class BpeStage(ModelStage):
             index = self.merger.following[index]
             end: Py_ssize_t = min(cython.cast(Py_ssize_t, ends[index - 1]), size) if tracked else 0
             where: uint = self.expansions[token] if self.expansions != cython.NULL else 0
-            if where == 0:
-                self.sink.emit(token, spans, start, end)
-                continue
-            for at in range(self.expansions[where]):
-                self.sink.emit(self.expansions[where + 1 + at], spans, start, end)
+            for at in range(self.expansions[where] if where else 1):
+                if where:
+                    token = self.expansions[where + 1 + at]
+                if token == self.unk_id and self.fuse_unk and self.expansions != cython.NULL:
+                    self.emit_fused_unk(first_record, spans, start, end)
+                else:
+                    self.sink.emit(token, spans, start, end)
         return 0

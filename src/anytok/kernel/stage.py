@@ -243,6 +243,20 @@ class ModelStage(Consumer):
         return 0
 
     @cython.cfunc
+    @cython.final
+    @cython.nogil
+    def emit_fused_unk(
+        self, first_record: Py_ssize_t, spans: p_ulonglong, start: Py_ssize_t, end: Py_ssize_t
+    ) -> cython.int:
+        """Record the unknown token, or lengthen it if the piece's records, from `first_record` on, end with one."""
+        last: Py_ssize_t = self.sink.length - self.sink.width
+        if last < first_record or self.sink.words()[last] != self.unk_id:
+            return self.sink.emit(self.unk_id, spans, start, end)
+        if self.sink.width > 1:
+            self.sink.words()[last + 2] = spans[end - 1] >> 32
+        return 0
+
+    @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def settle(self) -> cython.void:

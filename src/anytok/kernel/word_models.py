@@ -1,7 +1,8 @@
 """The WordPiece and WordLevel models."""
 
 import cython
-from cython import Py_ssize_t, p_uchar, p_ulonglong, uint, ulonglong
+from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
+from cython.cimports.libc.string import memcmp
 
 if not cython.compiled:
     from typing import Any
@@ -57,20 +58,57 @@ class WordPieceStage(ModelStage):
 @cython.cclass
 class WordLevelStage(ModelStage):
     lexicon: Lexicon
+    word_start: p_uchar
+    word_start_size: Py_ssize_t
+    byte_ids: p_uint
 
     def prepare(self, tables: "dict[str, Any]") -> None:
         self.lexicon = Lexicon(tables["lexicon"])
+        self.word_start = cython.cast(p_uchar, address_of(tables["word_start"]))
+        self.word_start_size = len(tables["word_start"])
+        self.byte_ids = cython.cast(p_uint, address_of(tables["byte_ids"]))
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def feed(self, text: p_uchar, size: Py_ssize_t, spans: p_ulonglong, flags: ulonglong) -> cython.int:
         self.sink.start_word()
-        token: uint = self.lexicon.find(text, size)
-        if token == NO_ID:
-            self.require_unk(text, size)
-            token = self.unk_id
-        return self.sink.emit(token, spans, 0, size)
+        first_record: Py_ssize_t = self.sink.length
+        start: Py_ssize_t = 0
+        while start < size:
+            end: Py_ssize_t = self.word_end(text, size, start)
+            token: uint = self.lexicon.find(text + start, end - start)
+            if token != NO_ID:
+                self.sink.emit(token, spans, start, end)
+            elif not self.fall_back(text, spans, start, end):
+                self.require_unk(text + start, end - start)
+                self.emit_fused_unk(first_record, spans, start, end)
+            start = end
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def word_end(self, text: p_uchar, size: Py_ssize_t, start: Py_ssize_t) -> Py_ssize_t:
+        at: Py_ssize_t
+        if self.word_start_size:
+            for at in range(start + 1, size - self.word_start_size + 1):
+                if text[at] == self.word_start[0] and memcmp(text + at, self.word_start, self.word_start_size) == 0:
+                    return at
+        return size
+
+    @cython.cfunc
+    @cython.nogil
+    def fall_back(self, text: p_uchar, spans: p_ulonglong, start: Py_ssize_t, end: Py_ssize_t) -> cython.int:
+        """Record a token for each byte of a word, and say whether all of them had one."""
+        at: Py_ssize_t
+        for at in range(start, end):
+            if self.byte_ids[text[at]] == NO_ID:
+                return False
+        for at in range(start, end):
+            self.sink.emit(self.byte_ids[text[at]], spans, at, at + 1)
+        return True
 
 
 @cython.final
