@@ -23,12 +23,23 @@ def check_tokens(tokens: Sequence[str] | Sequence[bytes]) -> None:
             raise UnsupportedError(f"it has a token of {longest} bytes, and the limit is {limits.MAX_TOKEN_BYTES}")
 
 
-def check_distinct(tokens: Sequence[object]) -> None:
-    if len(set(tokens)) < len(tokens):
-        first_ids: dict[object, int] = {}
-        for id, token in enumerate(tokens):
-            if first_ids.setdefault(token, id) != id:
-                raise damaged(f"the token {token!r:.60} is listed twice")
+def checked_ids(tokens: Sequence[str]) -> dict[str, int]:
+    """The id of each token, which is its position."""
+    check_tokens(tokens)
+    ids = dict(zip(tokens, range(len(tokens)), strict=True))
+    if len(ids) < len(tokens):
+        repeated = next(token for id, token in enumerate(tokens) if ids[token] != id)
+        raise damaged(f"the token {repeated[:40]!r} is listed twice")
+    if "" in ids:
+        raise damaged(f"token {ids['']} is empty")
+    return ids
+
+
+def decoded(texts: Iterable[bytes]) -> list[str]:
+    try:
+        return list(map(bytes.decode, texts))
+    except UnicodeDecodeError as error:
+        raise damaged(f"the text {error.object[:40]!r} is not valid UTF-8") from None
 
 
 def check_scores(scores: Iterable[float]) -> None:
@@ -37,4 +48,4 @@ def check_scores(scores: Iterable[float]) -> None:
 
 
 def damaged(fault: str) -> TokenizerError:
-    return TokenizerError(f"{fault}; the file is damaged or cut off, so get a fresh copy")
+    return TokenizerError(f"{fault}; the file is cut off or damaged, so get an intact copy")

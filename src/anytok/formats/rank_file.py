@@ -5,11 +5,11 @@ import re
 from binascii import a2b_base64
 from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
-from mmap import mmap
 
-from anytok.byte_alphabet import spell
+from anytok.byte_alphabet import ALPHABET, spell
 from anytok.errors import TokenizerError, UnsupportedError
-from anytok.formats.checks import check_distinct, check_size, check_tokens, damaged
+from anytok.formats.checks import check_size, checked_ids, damaged
+from anytok.formats.json_text import Buffer
 from anytok.formats.rank_encodings import ENCODINGS, Encoding
 from anytok.spec import BPE, AddedToken, Spec, Vocab
 from anytok.steps import ByteLevel, ByteLevelDecoder, Regex, Split
@@ -20,12 +20,12 @@ _ENTRY = rb"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?(?<=\
 _LINE = re.compile(rb"\s*+" + _ENTRY + rb"(?:[\r\n]|\Z)")
 
 
-def matches(data: bytes | mmap) -> bool:
+def matches(data: Buffer) -> bool:
     return _LINE.match(data[:4096].removeprefix(BOM_UTF8)) is not None
 
 
 def read(
-    data: bytes | mmap,
+    data: Buffer,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
     encoding: str | None = None,
@@ -59,16 +59,16 @@ def ranked_spec(
     """tiktoken's algorithm over `tokens`, whose ids are also their ranks."""
     if not isinstance(pattern, str) or not pattern:
         raise TokenizerError("the pattern must be the text of a regular expression")
-    check_tokens(tokens)
-    check_distinct(tokens)
-    if missing := set(range(256)).difference(token[0] for token in tokens if len(token) == 1):
+    spellings = list(map(spell, tokens))
+    known = checked_ids(spellings)
+    if missing := [byte for byte, char in enumerate(ALPHABET) if char not in known]:
         raise UnsupportedError(
-            f"no token stands for the byte 0x{min(missing):02X}, so some texts have no ids; is the file cut off?"
+            f"no token stands for the byte 0x{missing[0]:02X}, so some texts have no ids; is the file cut off?"
         )
     size = max(ids) + 1
     check_size(size)
     vocab: Vocab = [None] * size
-    for id, token in zip(ids, map(spell, tokens), strict=True):
+    for id, token in zip(ids, spellings, strict=True):
         if vocab[id] is not None:
             raise damaged(f"two tokens have the rank {id}")
         vocab[id] = token
@@ -115,5 +115,5 @@ def _added_tokens(special_tokens: Mapping[str, int], vocab: Vocab) -> tuple[Adde
         if id < len(vocab) and vocab[id] is not None:
             raise TokenizerError(f"the special token {name!r} has the id {id}, which is taken; give it a free one")
         check_size(id + 1)
-    check_tokens(list(special_tokens))
+    checked_ids(list(special_tokens))
     return tuple(AddedToken(id, name, special=True) for name, id in special_tokens.items())
