@@ -16,7 +16,7 @@ from anytok.steps import Exact, Regex
 from anytok.unicode.tables import _class_keys, case_variants
 
 DIALECTS = ["oniguruma", "fancy"]
-PROSE = random_texts([*"aAsSſtlL''  \n\r\t\x85\x1c123٣é中カǅ,./\u0301😀", "'ll", "'RE", "<|endoftext|>"], 60, 12)
+PROSE = random_texts([*"aAsSſtlL''  \n\r\t\x85\x1c123٣é中カǅ,./\u0301😀", "'ll", "'RE", "'ſ", "<|endoftext|>"], 60, 12)
 
 
 def matched(pattern, text):
@@ -77,6 +77,10 @@ def test_random_patterns(kind, dialect):
 def test_where_dialects_and_engines_differ(source, dialect):
     texts = ["1234567 12a 1.5.", "a \n\nb \n", "aB AB Ab C ac abc", "'ſ 'S \u212a", "a\r\n\r\n\n\x85", "x²x ½", "\n\n"]
     assert compare(Regex(source, dialect), texts) in ("automaton", "backtracking")
+
+
+def test_a_long_run_needs_no_deep_stack():
+    assert backtracking_spans(parse(Regex(r"(?<!a)\s+(?!\S)")), " " * 1_000_000) == [(0, 1_000_000)]
 
 
 def test_search_start():
@@ -159,6 +163,9 @@ def test_too_many_classes_for_an_automaton():
         (r"(?i)[\p{L}]", "oniguruma", "case-insensitive class"),
         ("(?:a|)+", "oniguruma", "can be empty"),
         ("(?:ab){1}?", "oniguruma", "straight after"),
+        (r"[[^\x00-é]]", "oniguruma", "nested [^...]"),
+        (r"[^[^\d\D]]", "oniguruma", "nested [^...]"),
+        (r"[^a-я&&[^\D]]", "oniguruma", "nested [^...]"),
         ("[a-z--b]", "fancy", "--"),
         ("a?a|a?b", "fancy", "all begin with"),
         ("a+b??a*", "fancy", "two repeats"),

@@ -104,13 +104,27 @@ def _finish_operand(scanner: Scanner, charset: CharSet, negated: bool) -> CharSe
 
 def read_class(scanner: Scanner) -> CharSet:
     """The set that follows an outermost opening bracket."""
-    negated = scanner.take("^")
-    charset = with_other_cases(scanner, _read_intersection(scanner))
+    charset, negated = _read_brackets(scanner)
+    charset = with_other_cases(scanner, charset)
     if "i" in scanner.flags and not scanner.fancy and not negated:
         for character in case_expansions():
             if contains(charset, ord(character)):
                 raise scanner.unsupported(f"a case-insensitive class with {character!r}, whose folding is longer")
     return complement(charset) if negated else charset
+
+
+def _read_brackets(scanner: Scanner) -> tuple[CharSet, bool]:
+    """The members of a class, and whether it is negated."""
+    start = scanner.position
+    negated = scanner.take("^")
+    charset = _read_intersection(scanner)
+    # Oniguruma keeps the characters beyond ASCII in a list of their own, which a nested negation can corrupt.
+    if not scanner.fancy and "[^" in scanner.source[start : scanner.position]:
+        if scanner.last_range_over_ascii > start:
+            raise scanner.unsupported("a nested [^...] and a range from U+0000 to beyond ASCII in one class")
+        if negated and (not charset or charset[-1][1] < 0x80):
+            raise scanner.unsupported("a nested [^...] in a negated class whose members are all ASCII")
+    return charset, negated
 
 
 def _read_intersection(scanner: Scanner) -> CharSet:
@@ -145,6 +159,8 @@ def _read_union(scanner: Scanner, opens_class: bool) -> CharSet:
             raise scanner.invalid(f"the range from {first!r} to {last!r} runs backwards")
         if scanner.at("--"):
             raise scanner.unsupported("a '--' after a range")
+        if first == "\0" and not last.isascii():
+            scanner.last_range_over_ascii = scanner.position
         ranges.append((ord(first), ord(last)))
     if scanner.position == start:
         raise scanner.unsupported("a '&&' with nothing on one side")
@@ -161,8 +177,7 @@ def _read_member(scanner: Scanner) -> str | CharSet:
             raise scanner.unsupported("a '[:' that opens no POSIX class")
         return _finish_operand(scanner, known_class(scanner, f"[:{name}:]"), negated)
     if scanner.take("["):
-        negated = scanner.take("^")
-        return _finish_operand(scanner, _read_intersection(scanner), negated)
+        return _finish_operand(scanner, *_read_brackets(scanner))
     if not scanner.peek():
         raise scanner.invalid("a ']' is missing")
     character = scanner.take_char()

@@ -18,6 +18,7 @@ class Scanner:
         self.flags: frozenset[str] = frozenset()
         self.depth = 0
         self.ranges = 0
+        self.last_range_over_ascii = -1
 
     def peek(self, offset: int = 0) -> str:
         """A character ahead, or "" past the end."""
