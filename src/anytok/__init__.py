@@ -4,4 +4,19 @@ from anytok.errors import TokenizerError, UnsupportedError
 from anytok.loading import load
 from anytok.tokenizer import Tokenizer
 
-__all__ = ["Tokenizer", "TokenizerError", "UnsupportedError", "load"]
+__all__ = ["Tokenizer", "TokenizerError", "UnsupportedError", "compare", "load"]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from anytok.comparison import compare
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "compare":
+            raise AttributeError(f"module 'anytok' has no attribute {name!r}")
+        from anytok.comparison import compare
+
+        return compare
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -39,6 +39,12 @@ class Encoding:
     def __repr__(self) -> str:
         return f"<anytok.Encoding of {len(self)} tokens>"
 
+    def _repr_html_(self) -> str:
+        from anytok.comparison import Layout, html_view
+
+        layout = Layout(self._tokenizer, self.text, self._add_special_tokens, self._parse_special)
+        return html_view.tokens(layout, html_view.NOTEBOOK_CHARS)
+
     @cached_property
     def ids(self) -> list[int]:
         return list_ids(self._ids)

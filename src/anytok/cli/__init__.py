@@ -24,6 +24,7 @@ COMMANDS = {
     "encode": "Turn text into token ids.",
     "decode": "Turn token ids into text.",
     "count": "Count the tokens in files or text.",
+    "compare": "Compare tokenizers on a text or on files.",
     "names": "List the short names of tokenizers.",
 }
 

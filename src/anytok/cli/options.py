@@ -21,6 +21,20 @@ def add_tokenizer(parser: argparse.ArgumentParser) -> None:
     add_revision(parser)
 
 
+def add_tokenizers(parser: argparse.ArgumentParser, default: str) -> None:
+    """Add a `-t` that takes several, and sets `args.tokenizers`. `default` is only for the help."""
+    parser.add_argument(
+        "-t",
+        "--tokenizer",
+        dest="tokenizers",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME",
+        help=f"short names, Hub repositories, folders or files (default: {default})",
+    )
+
+
 def add_revision(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--revision", help="the branch, tag or commit of a Hub repository")
 
@@ -52,17 +66,19 @@ def _text_encoding(name: str) -> str:
     return name
 
 
-def add_special_switches(parser: argparse.ArgumentParser) -> None:
-    """Add the switches that set `args.add_special_tokens` and `args.parse_special`."""
+def add_special_switches(parser: argparse.ArgumentParser, default: bool | None = None) -> None:
+    """Add the switches that set `args.add_special_tokens` and `args.parse_special`, by default as `encode` has them."""
+    adds, parses = {None: ("yes", "as the format's reference does"), True: ("yes", "yes"), False: ("no", "no")}[default]
     parser.add_argument(
         "--special-tokens",
         dest="add_special_tokens",
         action=argparse.BooleanOptionalAction,
-        default=True,
-        help="put the model's own tokens, such as [CLS], around the text (default: yes)",
+        default=default is not False,
+        help=f"put the model's own tokens, such as [CLS], around the text (default: {adds})",
     )
     parser.add_argument(
         "--parse-special",
         action=argparse.BooleanOptionalAction,
-        help="read text such as <|endoftext|> as that token (default: as the format's reference does)",
+        default=default,
+        help=f"read text such as <|endoftext|> as that token (default: {parses})",
     )

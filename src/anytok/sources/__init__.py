@@ -15,7 +15,7 @@ _NAME_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWX
 def locate(source: str | os.PathLike[str], revision: str | None, token: str | bool | None) -> Files | str:
     """The files of `source`, downloaded if need be, or the name of a tiktoken encoding that only OpenAI has."""
     text = os.fsdecode(source)
-    is_name = isinstance(source, str) and _could_be_name(text)
+    is_name = isinstance(source, str) and could_be_name(text)
     if is_name and revision is not None:
         return _on_hub(text, revision, token)
     if revision is not None:
@@ -33,7 +33,7 @@ def locate(source: str | os.PathLike[str], revision: str | None, token: str | bo
     return _on_hub(text, None, token)
 
 
-def _could_be_name(text: str) -> bool:
+def could_be_name(text: str) -> bool:
     parts = text.split("/")
     return len(parts) <= 2 and _NAME_CHARACTERS.issuperset(text) and all(part[:1] not in ".-" for part in parts)
 

@@ -1,0 +1,122 @@
+"""`anytok compare`: several tokenizers on one text, or on many files."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+
+from anytok.cli import options, sources
+from anytok.comparison import DEFAULT_TOKENIZERS, Comparison, Result, Table, compare, compare_texts, languages
+from anytok.comparison.text_view import BOLD, paint, summaries, table, tokens
+from anytok.errors import TokenizerError
+from anytok.sources import could_be_name
+from anytok.terminal import escape, wants_colour
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    sources.add_text(parser)
+    options.add_tokenizers(parser, " ".join(DEFAULT_TOKENIZERS))
+    parser.add_argument("--languages", action="store_true", help="compare built-in sentences in several languages")
+    parser.add_argument("--relative-to", metavar="FILE", help="give each count as a multiple of this file's")
+    options.add_special_switches(parser, default=False)
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true", help="write JSON: one object for each tokenizer")
+    formats.add_argument("--csv", action="store_true", help="write the figures as CSV")
+    formats.add_argument("--html", action="store_true", help="write a page")
+
+
+def run(args: argparse.Namespace) -> int:
+    has_text = args.argument is not None or args.text is not None
+    if args.languages and (has_text or args.files):
+        raise TokenizerError("--languages has its own texts; leave out yours, or that option")
+    outcome = _compare_many(args) if args.languages or (args.files and not has_text) else _compare_one(args)
+    if args.json:
+        options.print_json(outcome.to_list())
+    elif args.csv or args.html:
+        sys.stdout.write(outcome.to_csv() if args.csv else outcome.to_html())
+    else:
+        print(*_lines(outcome), sep="\n")
+    errors = [result.error for result in (outcome.totals if isinstance(outcome, Table) else outcome) if result.error]
+    if args.json or args.csv or args.html or not sys.stdout.isatty():
+        for error in errors:
+            print(f"anytok: {escape(error)}", file=sys.stderr)
+    return 1 if errors else 0
+
+
+def _compare_one(args: argparse.Namespace) -> Comparison:
+    if args.relative_to is not None:
+        raise TokenizerError("--relative-to is for several texts; pass --file or --languages")
+    if args.argument is None and args.text is None:
+        # -t takes every word after it, the text too.
+        if args.tokenizers[1:] and _is_prose(args.tokenizers[-1]):
+            args.argument = args.tokenizers.pop()
+        elif sys.stdin.isatty():
+            raise TokenizerError("there is no text; give one before -t, or pass --file or --languages")
+    [(_, blocks)] = sources.texts(args)
+    return compare("".join(blocks), args.tokenizers or DEFAULT_TOKENIZERS, **_switches(args))
+
+
+def _is_prose(word: str) -> bool:
+    return not (could_be_name(word) or os.path.lexists(word) or word.startswith((os.sep, os.curdir, "~")))
+
+
+def _compare_many(args: argparse.Namespace) -> Table:
+    baseline = args.relative_to
+    if args.languages:
+        texts = iter(languages.parallel_texts().items())
+        baseline = baseline or languages.BASELINE
+    else:
+        paths = [path for given in args.files for path in _files_under(given)]
+        if baseline is not None:
+            same = (path for path in paths if os.path.abspath(path) == os.path.abspath(baseline))
+            baseline = next(same, baseline)
+            paths = paths if baseline in paths else [baseline, *paths]
+        texts = _read_all(paths, args.encoding)
+    outcome = compare_texts(texts, args.tokenizers or DEFAULT_TOKENIZERS, **_switches(args))
+    return outcome if baseline is None else outcome.relative_to(baseline)
+
+
+def _switches(args: argparse.Namespace) -> dict[str, bool]:
+    return {"add_special_tokens": args.add_special_tokens, "parse_special": args.parse_special}
+
+
+def _files_under(path: str) -> list[str]:
+    """A file itself, or the files of a folder and its subfolders, without hidden ones."""
+    if not os.path.isdir(path):
+        return [path]
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    found = []
+    for folder, subfolders, names in os.walk(path, onerror=fail):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        found += [os.path.join(folder, name) for name in sorted(names) if not name.startswith(".")]
+    if not (found := list(filter(os.path.isfile, found))):
+        raise TokenizerError(f"the folder {path} has no files; name one that holds text")
+    return found
+
+
+def _read_all(paths: list[str], encoding: str | None) -> Iterator[tuple[str, str]]:
+    try:
+        for done, path in enumerate(paths):
+            _show_progress(f"{done}/{len(paths)} {escape(os.path.basename(path))[:40]}")
+            yield path, "".join(sources.read_file(path, encoding))
+    finally:
+        _show_progress("")
+
+
+def _show_progress(line: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+
+
+def _lines(outcome: Comparison | Table) -> Iterator[str]:
+    colour = wants_colour()
+    if isinstance(outcome, Table):
+        yield from table(outcome, colour)
+        return
+    for result in outcome:
+        if isinstance(result, Result):
+            yield from (paint(escape(result.name), BOLD, colour), tokens(result.layout, colour), "")
+    yield from summaries(outcome, colour)

@@ -1,0 +1,138 @@
+"""Several tokenizers on the same text. The command and the web app are views of what is here."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, overload
+
+from msgspec import structs
+
+from anytok.comparison import csv_view, html_view, text_view
+from anytok.comparison.pieces import Layout, Piece
+from anytok.comparison.results import Failure, Result, Summary, add_up, fewest
+from anytok.comparison.table import Table
+from anytok.errors import TokenizerError
+from anytok.loading import load
+from anytok.tokenizer import Tokenizer
+
+__all__ = ["Comparison", "Failure", "Layout", "Piece", "Result", "Summary", "Table", "compare", "compare_texts"]
+
+# One of each common kind, and none needs a login.
+DEFAULT_TOKENIZERS = ("gpt-2", "smollm2", "bert", "xlm-r")
+
+Source = str | os.PathLike[str] | Tokenizer | Failure
+Sources = Source | Iterable[Source] | Mapping[str, Source]
+
+
+class Comparison(Sequence[Result | Failure]):
+    """One result for each tokenizer, in the order asked, by position or by name."""
+
+    def __init__(self, text: str, results: list[Result | Failure]) -> None:
+        self.text = text
+        self._results = results
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __iter__(self) -> Iterator[Result | Failure]:
+        return iter(self._results)
+
+    @overload
+    def __getitem__(self, key: int | str) -> Result | Failure: ...
+    @overload
+    def __getitem__(self, key: slice) -> Comparison: ...
+    def __getitem__(self, key: int | str | slice) -> Result | Failure | Comparison:
+        if isinstance(key, str):
+            return {result.name: result for result in reversed(self._results)}[key]
+        return Comparison(self.text, self._results[key]) if isinstance(key, slice) else self._results[key]
+
+    @property
+    def best(self) -> Result | None:
+        """The first of the results with the fewest tokens, of those that are lossless."""
+        lossless = [result for result in self if isinstance(result, Result) and result.lossless]
+        return min(lossless, key=lambda result: result.count, default=None)
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """Plain data, fit for JSON: one dict for each tokenizer."""
+        return [
+            result.figures()
+            | {"fewest": wins, "ids": list(result.ids), "pieces": [structs.asdict(piece) for piece in result.pieces]}
+            for result, wins in zip(self, fewest(self), strict=True)
+        ]
+
+    def to_csv(self) -> str:
+        return csv_view.write([result.figures() for result in self])
+
+    def to_html(self) -> str:
+        """A whole page, which needs no other file."""
+        return html_view.page(html_view.comparison(self))
+
+    def __repr__(self) -> str:
+        return "\n".join(text_view.summaries(self))
+
+    def _repr_html_(self) -> str:
+        return html_view.comparison(self, html_view.NOTEBOOK_CHARS)
+
+
+def compare(
+    text: str,
+    tokenizers: Sources = DEFAULT_TOKENIZERS,
+    *,
+    add_special_tokens: bool = False,
+    parse_special: bool = False,
+) -> Comparison:
+    """How each of `tokenizers` splits `text`. Each is a `Tokenizer` or anything that `load` takes; a dict names them.
+
+    The two switches apply to all alike, whatever each one's own default. One that fails never stops the others.
+    """
+    if not isinstance(text, str):
+        raise TypeError(f"compare takes one text, not {type(text).__name__}; for several, call compare_texts")
+    return Comparison(text, [_run(*each, text, add_special_tokens, parse_special) for each in _load_all(tokenizers)])
+
+
+def compare_texts(
+    texts: Mapping[str, str] | Iterable[tuple[str, str]],
+    tokenizers: Sources = DEFAULT_TOKENIZERS,
+    *,
+    add_special_tokens: bool = False,
+    parse_special: bool = False,
+) -> Table:
+    """The figures of each tokenizer for each labelled text. Only one text is held at a time."""
+    loaded = _load_all(tokenizers)
+    rows = [
+        (label, [add_up(each[0], [_run(*each, text, add_special_tokens, parse_special)]) for each in loaded])
+        for label, text in (texts.items() if isinstance(texts, Mapping) else texts)
+    ]
+    return Table([name for name, _ in loaded], rows)
+
+
+def _run(
+    name: str, tokenizer: Tokenizer | Failure, text: str, add_special_tokens: bool, parse_special: bool
+) -> Result | Failure:
+    if isinstance(tokenizer, Failure):
+        return tokenizer
+    try:
+        return Result(name, Layout(tokenizer, text, add_special_tokens, bool(parse_special)))
+    except TokenizerError as error:
+        return Failure(name, str(error))
+
+
+def _load_all(sources: Sources) -> list[tuple[str, Tokenizer | Failure]]:
+    if isinstance(sources, str | os.PathLike | Tokenizer | Failure):
+        sources = [sources]
+    named = sources.items() if isinstance(sources, Mapping) else [(_name(source), source) for source in sources]
+    return [(name, _load(name, source)) for name, source in named]
+
+
+def _name(source: Source) -> str:
+    if isinstance(source, Failure):
+        return source.name
+    return source.source if isinstance(source, Tokenizer) else os.fsdecode(source)
+
+
+def _load(name: str, source: Source) -> Tokenizer | Failure:
+    try:
+        return source if isinstance(source, Tokenizer | Failure) else load(source)
+    except TokenizerError as error:
+        return Failure(name, str(error))

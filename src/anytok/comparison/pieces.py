@@ -1,0 +1,132 @@
+"""Lays a text's tokens over the text itself, so that no token has to be shown as broken bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from anytok.tokenizer import Tokenizer
+
+_untrimmed_twins: WeakKeyDictionary[Tokenizer, Tokenizer] = WeakKeyDictionary()
+
+
+class Piece(Struct, frozen=True, gc=False):
+    """`text[start:end]` and its ids: one, or several that share a character. For BOS and the like it is empty."""
+
+    text: str
+    start: int
+    end: int
+    ids: list[int]
+    unknown: bool = False
+
+
+class Layout:
+    """Where one tokenizer's tokens lie in one text."""
+
+    def __init__(self, tokenizer: Tokenizer, text: str, add_special_tokens: bool, parse_special: bool | None) -> None:
+        encoding = _untrimmed(tokenizer).encode_with_offsets(text, add_special_tokens, parse_special)
+        self.tokenizer, self.text = tokenizer, text
+        self.ids: NDArray[np.uint32] = np.frombuffer(encoding._ids, np.uint32)
+        self._own = slice(encoding.text_tokens.start, encoding.text_tokens.stop)
+        self._spans = encoding.offsets
+        self._spans[self._own.stop :] = len(text)
+
+    @cached_property
+    def decoded(self) -> str:
+        return self.tokenizer.decode(self.ids[self._own])
+
+    @cached_property
+    def unknown(self) -> list[int]:
+        """The indices of the unknown tokens. Where the text spells that token out, nothing is unknown."""
+        unk_id = self.tokenizer.spec.model.unk_id
+        if unk_id is None:
+            return []
+        found = np.flatnonzero(self.ids[self._own] == unk_id) + self._own.start
+        spelling = self.tokenizer.id_to_token(unk_id)
+        spans = zip(found.tolist(), self._spans[found].tolist(), strict=True)
+        return [index for index, (start, end) in spans if self.text[start:end] != spelling]
+
+    @cached_property
+    def _skipped(self) -> frozenset[str]:
+        """The characters of the text that may have no token: blanks, and those that the tokenizer deletes."""
+        if self.decoded == self.text:
+            return frozenset()
+        # Alone, a deleted character could still get the token that marks a word's start.
+        encode = self.tokenizer.encode
+        letter = "a" if "a" in self.tokenizer.spec.model.vocab else ""
+        plain = encode(letter, False, False)
+        return frozenset(
+            char for char in set(self.text) if char.isspace() or encode(letter + char, False, False) == plain
+        )
+
+    @cached_property
+    def lost(self) -> int:
+        """How many characters, blanks apart, are deleted or lie under an unknown token."""
+        known, at = [], 0
+        for start, end in self._spans[self.unknown].tolist():
+            known.append(self.text[at:start])
+            at = max(at, end)
+        deleted = dict.fromkeys(map(ord, self._skipped))
+        if not known and all(char.isspace() for char in self._skipped):
+            return 0
+        return _count_visible(self.text) - _count_visible("".join([*known, self.text[at:]]).translate(deleted))
+
+    @cached_property
+    def _groups(self) -> tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.int64]]:
+        """Each piece's first token (then the number of tokens), its start and its end."""
+        starts = np.minimum.accumulate(self._spans[::-1, 0])[::-1]
+        ends = np.maximum.accumulate(self._spans[:, 1])
+        apart = np.ones(len(starts) + 1, bool)
+        apart[1:-1] = starts[1:] >= ends[:-1]
+        firsts = np.flatnonzero(apart)
+        return firsts, starts[firsts[:-1]], ends[firsts[1:] - 1]
+
+    def pieces(self, start: int = 0, end: int | None = None, *, gaps: bool = False) -> Iterator[Piece]:
+        """The pieces that reach into `text[start:end]`. With `gaps`, text that has no token is a piece with no ids."""
+        text = self.text
+        firsts, starts, ends = self._groups
+        start, end = min(start, len(text)), len(text) if end is None else min(end, len(text))
+        low = int(ends.searchsorted(start, side="right" if start < len(text) else "left")) if start else 0
+        high = max(low, int(starts.searchsorted(end))) if end < len(text) else len(starts)
+        ids = self.ids[firsts[low] : firsts[high]].tolist()
+        bounds = (firsts[low : high + 1] - firsts[low]).tolist()
+        edges = [*starts[low : high + 1].tolist(), len(text)]
+        unknown = set((firsts.searchsorted(self.unknown, side="right") - 1 - low).tolist())
+
+        if gaps and start < (stop := min(edges[0], end)):
+            yield Piece(text[start:stop], start, stop, [])
+        for index, covered in enumerate(ends[low:high].tolist()):
+            left, following = edges[index], edges[index + 1]
+            right = self._last_kept(covered, following) if left < covered < following else covered
+            yield Piece(text[left:right], left, right, ids[bounds[index] : bounds[index + 1]], index in unknown)
+            if gaps and right < following and right < (stop := min(following, end)):
+                yield Piece(text[right:stop], right, stop, [])
+
+    def _last_kept(self, start: int, end: int) -> int:
+        """A normalizer that composes characters leaves all but the first outside the token's span, yet keeps them."""
+        while end > start and self.text[end - 1] in self._skipped:
+            end -= 1
+        return end
+
+
+def _count_visible(text: str) -> int:
+    return sum(map(len, text.split()))
+
+
+def _untrimmed(tokenizer: Tokenizer) -> Tokenizer:
+    """The same tokenizer, with spans that include a token's spaces. RoBERTa's own offsets leave them out."""
+    tables = tokenizer._tables
+    if not tables["pipeline"]["trims"]:
+        return tokenizer
+    if tokenizer not in _untrimmed_twins:
+        untrimmed = tables | {"pipeline": tables["pipeline"] | {"trims": []}}
+        _untrimmed_twins[tokenizer] = type(tokenizer)(untrimmed, tokenizer.source)
+    return _untrimmed_twins[tokenizer]

@@ -1,0 +1,109 @@
+"""What one tokenizer makes of one text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from anytok.comparison.pieces import Layout, Piece
+
+FIELDS = ("name", "count", "chars_per_token", "bytes_per_token", "unknown", "lost", "lossless", "error")
+
+
+@dataclass
+class Failure:
+    """Stands for a tokenizer that could not be loaded or run. Every figure is None."""
+
+    name: str
+    error: str
+    count = chars_per_token = bytes_per_token = unknown = lost = lossless = None
+    ids = pieces = ()
+
+    def figures(self) -> dict[str, Any]:
+        return {field: getattr(self, field) for field in FIELDS}
+
+
+@dataclass
+class Summary:
+    """The figures for a text of `chars` characters and `bytes` bytes.
+
+    `unknown` counts unknown tokens, and `lost` the characters that they hide or that are deleted, blanks apart.
+    `lossless` is whether the ids decode to the very same text.
+    """
+
+    name: str
+    count: int
+    chars: int
+    bytes: int
+    unknown: int
+    lost: int
+    lossless: bool
+    error = None
+
+    @property
+    def chars_per_token(self) -> float | None:
+        return self.chars / self.count if self.count else None
+
+    @property
+    def bytes_per_token(self) -> float | None:
+        return self.bytes / self.count if self.count else None
+
+    @property
+    def verdict(self) -> str:
+        """What becomes of the text, in a few words."""
+        if self.lossless:
+            return "lossless"
+        if not self.lost:
+            return "changes the text"
+        return f"loses {plural(self.lost, 'character')}" + (f" ({self.unknown:,} unknown)" if self.unknown else "")
+
+    def figures(self) -> dict[str, Any]:
+        return {field: getattr(self, field) for field in FIELDS}
+
+
+class Result(Summary):
+    """A `Summary` with the tokens themselves."""
+
+    def __init__(self, name: str, layout: Layout) -> None:
+        text = layout.text
+        size = len(text.encode(errors="surrogatepass"))
+        lossless = layout.decoded == text
+        super().__init__(name, len(layout.ids), len(text), size, len(layout.unknown), layout.lost, lossless)
+        self.layout = layout
+
+    @cached_property
+    def ids(self) -> list[int]:
+        ids: list[int] = self.layout.ids.tolist()
+        return ids
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        return list(self.layout.pieces())
+
+
+def add_up(name: str, parts: Sequence[Summary | Failure]) -> Summary | Failure:
+    """The figures for several texts together, without their tokens."""
+    total = Summary(name, 0, 0, 0, 0, 0, True)
+    for part in parts:
+        if isinstance(part, Failure):
+            return part
+        total.count += part.count
+        total.chars += part.chars
+        total.bytes += part.bytes
+        total.unknown += part.unknown
+        total.lost += part.lost
+        total.lossless &= part.lossless
+    return total
+
+
+def fewest(results: Iterable[Summary | Failure]) -> list[bool]:
+    """For each result, whether it has the fewest tokens of those that keep the text. Losing text is no way to win."""
+    counts = [result.count if result.lossless else None for result in results]
+    least = min((count for count in counts if count), default=0)
+    return [len(counts) > 1 and least > 0 and count == least for count in counts]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
