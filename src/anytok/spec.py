@@ -121,6 +121,8 @@ class Spec(Part, frozen=True):
     # Jinja sources by name; the usual one is "default".
     chat_templates: dict[str, str] = field(default_factory=dict)
     model_max_length: int | None = None
+    # How the model likes its batches, under transformers' names, such as "padding_side". Encoding reads none of them.
+    conventions: dict[str, str | bool | list[str]] = field(default_factory=dict)
 
     def to_bytes(self) -> bytes:
         return msgpack.encode(self)

@@ -7,10 +7,13 @@ from anytok._kernel import Decoder, Encoder, Engine
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any
+    from typing import Any, Literal
 
     from anytok._kernel import DecodeStream
+    from anytok.budgets import Chunk
     from anytok.encode_stream import EncodeStream
+    from anytok.inputs.batch import Batch
+    from anytok.inputs.options import Padding, Side, Strategy, Tensors
     from anytok.offsets import Encoding
     from anytok.ragged import Ragged
     from anytok.roles import Roles
@@ -105,6 +108,71 @@ class Tokenizer(Encoder):
 
     def _parses(self, parse_special: bool | None) -> bool:
         return bool(self._tables["parse_special"] if parse_special is None else parse_special)
+
+    # A model's inputs, and budgets.
+
+    def __call__(
+        self,
+        texts: str | Iterable[str] | Iterable[Iterable[str]],
+        pairs: str | Iterable[str] | Iterable[Iterable[str]] | None = None,
+        *,
+        add_special_tokens: bool = True,
+        parse_special: bool | None = None,
+        is_split_into_words: bool = False,
+        padding: Padding = False,
+        padding_side: Side | None = None,
+        pad_to_multiple_of: int | None = None,
+        truncation: bool | Strategy = False,
+        truncation_side: Side | None = None,
+        max_length: int | None = None,
+        stride: int = 0,
+        return_tensors: Tensors = None,
+        return_attention_mask: bool = True,
+        return_token_type_ids: bool | None = None,
+        return_special_tokens_mask: bool = False,
+        return_offsets_mapping: bool = False,
+        return_overflowing_tokens: bool = False,
+        return_length: bool = False,
+    ) -> Batch:
+        """A model's inputs for a text or a list of texts, each with its pair if there are `pairs`.
+
+        The options are transformers'. Nothing is padded or truncated unless they ask for it.
+        """
+        options = dict(locals())
+        from anytok.inputs.call import call
+
+        return call(options.pop("self"), **options)
+
+    def truncate(
+        self,
+        text: str,
+        max_tokens: int,
+        *,
+        keep: Literal["head", "tail"] = "head",
+        add_special_tokens: bool = True,
+        parse_special: bool | None = None,
+    ) -> str:
+        """The head or the tail of `text` that encodes to at most `max_tokens` ids. The rest is not read."""
+        from anytok.budgets import Budget
+
+        return Budget(self, max_tokens, add_special_tokens, parse_special).truncate(text, keep)
+
+    def chunk(
+        self,
+        text: str,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        add_special_tokens: bool = True,
+        parse_special: bool | None = None,
+    ) -> list[Chunk]:
+        """Slices of `text` that each encode to at most `max_tokens` ids, and share at most `overlap` with the last.
+
+        They end between paragraphs if they can, or else sentences, or else words.
+        """
+        from anytok.budgets import Budget
+
+        return Budget(self, max_tokens, add_special_tokens, parse_special).chunk(text, overlap)
 
     # Decoding.
 

@@ -45,6 +45,7 @@ class Configuration:
             roles=self._roles(spec),
             chat_templates=self._chat_templates() or spec.chat_templates,
             model_max_length=int(length) if has_length else spec.model_max_length,
+            conventions=spec.conventions | self._conventions(),
             parse_special=bool(self._own().get("parse_special", spec.parse_special)),
         )
 
@@ -101,6 +102,19 @@ class Configuration:
         roles |= {role: ids[token] for role, token in defaults.items() if token in ids}
         roles = {role: id for role, id in roles.items() if role not in named}
         return roles | {role: ids[token] for role, token in named.items() if token in ids}
+
+    def _conventions(self) -> dict[str, Any]:
+        given: dict[str, Any] = (
+            {"padding_side": "left"} if self.family and self.family.pads_left else {}
+        ) | self.settings
+        found: dict[str, Any] = {
+            key: given[key] for key in ("padding_side", "truncation_side") if given.get(key) in ("left", "right")
+        }
+        if self.flag("clean_up_tokenization_spaces", False):
+            found["clean_up_tokenization_spaces"] = True
+        if names := [name for name in _typed(given.get("model_input_names"), list) if isinstance(name, str)]:
+            found["model_input_names"] = names
+        return found
 
     def _chat_templates(self) -> dict[str, str]:
         templates: dict[str, Any] = {}

@@ -8,6 +8,7 @@ class Family(NamedTuple):
     classes: str
     model_types: str
     roles: dict[str, str]
+    pads_left: bool = False
 
 
 _END = "<|endoftext|>"
@@ -50,17 +51,19 @@ FAMILIES = (
     ),
     Family("MPNet", "mpnet", _MASKED | {"unk": "[UNK]"}),
     Family("T5 MT5", "t5 mt5 umt5 longt5 switch_transformers", {"eos": "</s>", "pad": "<pad>", "unk": "<unk>"}),
-    Family("Llama CodeLlama", "llama code_llama", _SENTENCE),
+    Family("Llama CodeLlama", "llama code_llama", _SENTENCE, pads_left=True),
     Family(
         "Gemma",
         "gemma gemma2 gemma3 gemma3_text gemma3n recurrent_gemma",
         {"bos": "<bos>", "eos": "<eos>", "pad": "<pad>", "unk": "<unk>", "mask": "<mask>"},
+        pads_left=True,
     ),
     Family("GPTNeoX", "gpt_neox mpt olmo olmoe mamba mamba2 rwkv", GPT2.roles | {"pad": "<|padding|>"}),
     Family("CLIP", "clip", {"bos": "<|startoftext|>", "eos": _END, "pad": _END, "unk": _END}),
     Family("Albert FNet RemBert", "albert fnet rembert", _ALBERT | {"pad": "<pad>", "unk": "<unk>"}),
     Family("Deberta DebertaV2", "deberta deberta-v2", _ALBERT),
-    Family("XLNet Funnel", "xlnet funnel", _MASKED | {"cls": "<cls>", "sep": "<sep>"}),
+    Family("XLNet", "xlnet", _MASKED | {"cls": "<cls>", "sep": "<sep>"}, pads_left=True),
+    Family("Funnel", "funnel", _MASKED | {"cls": "<cls>", "sep": "<sep>"}),
     Family("BigBird", "big_bird", _BRACKETED | _SENTENCE | {"pad": "<pad>"}),
     Family("OpenAIGPT", "openai-gpt", {"unk": "<unk>"}),
 )

@@ -1,18 +1,15 @@
 """What calling a tokenizer returns."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
 
 from anytok.errors import TokenizerError
 
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
-class Alignment(NamedTuple):
-    """Where each token of one row came from. A template's tokens and padding have None, and the span (0, 0)."""
-
-    sequence_ids: list[int | None]
-    word_ids: list[int | None]
-    offsets: list[tuple[int, int]]
-    tokens: list[str]
+    from anytok.inputs.alignment import Alignment
 
 
 class Batch(dict[str, Any]):

@@ -1,0 +1,72 @@
+"""One side of a batch: the first texts or the second, encoded with no tokens around them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate, chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anytok.offsets import Encoding
+
+if TYPE_CHECKING:
+    from anytok.tokenizer import Tokenizer
+
+
+class Sequences:
+    """Text `i` has the ids `ids[starts[i] : starts[i + 1]]`. With `split`, each text is a list of words.
+
+    If there are `tails`, only they are encoded. Offsets and words are still counted from the start of each text.
+    """
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        texts: Sequence[Any],
+        split: bool,
+        parse_special: bool | None,
+        tails: Sequence[str] | None = None,
+    ) -> None:
+        self._has_tails = tails is not None
+        self._tokenizer, self._split, self._parse_special = tokenizer, split, parse_special
+        if split and any(isinstance(words, str) for words in texts):
+            raise TypeError("with is_split_into_words, each text must be a list of words")
+        # A copy, because offsets are worked out later and the caller's lists may change meanwhile.
+        self._texts: tuple[Any, ...] = tuple(map(tuple, texts) if split else texts)
+        parts = tuple(chain.from_iterable(self._texts)) if split else tuple(tails or self._texts)
+        ids, starts = tokenizer._encode_rows(parts, False, parse_special, None)
+        self.ids = np.frombuffer(ids, np.uint32)
+        self.starts = self._part_starts = np.frombuffer(starts, np.int64)
+        if split:
+            self._first_words = [0, *accumulate(map(len, self._texts))]
+            self.starts = self._part_starts[self._first_words]
+        self.lengths = self.starts[1:] - self.starts[:-1]
+        self._encodings: dict[int, list[Encoding]] = {}
+
+    def _encoded(self, text: int) -> list[Encoding]:
+        """The text's `Encoding`, or that of each of its words. Overflow asks for it once for every window."""
+        if text not in self._encodings:
+            parts = self._texts[text] if self._split else [self._texts[text]]
+            self._encodings[text] = [Encoding(self._tokenizer, part, False, self._parse_special) for part in parts]
+        return self._encodings[text]
+
+    def skipped(self, text: int) -> int:
+        """How many more tokens the whole text has than were encoded."""
+        return len(self._encoded(text)[0]) - int(self.lengths[text]) if self._has_tails else 0
+
+    def offsets(self, text: int) -> NDArray[np.int64]:
+        spans = [encoding.offsets for encoding in self._encoded(text)]
+        return spans[0] if len(spans) == 1 else np.concatenate([np.empty((0, 2), np.int64), *spans])
+
+    def word_ids(self, text: int) -> list[int | None]:
+        if not self._split:
+            return self._encoded(text)[0].word_ids
+        counts = np.diff(self._part_starts[self._first_words[text] : self._first_words[text + 1] + 1])
+        word_ids: list[int | None] = np.arange(len(counts)).repeat(counts).tolist()
+        return word_ids
+
+    def tokens(self, text: int) -> list[str]:
+        spelt = [encoding.tokens for encoding in self._encoded(text)]
+        return spelt[0] if len(spelt) == 1 else list(chain.from_iterable(spelt))
