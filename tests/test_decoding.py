@@ -159,6 +159,7 @@ def test_any_bytes_decode_as_python_decodes_them():
             data = data[:at] + rng.choice([*faults, rng.randbytes(2)]) + data[at:]
         assert decoder.decode(list(data)) == data.decode(errors="replace")
         assert decoder.decode_bytes(list(data)) == data
+        assert "".join(streamed(decoder.stream(), data)) == data.decode(errors="replace")
 
 
 def test_valid_characters_beside_an_invalid_byte_are_kept():

@@ -11,7 +11,6 @@ if not cython.compiled:
 
     from anytok.kernel.decode_ids import decode_as_sequence, decode_read_id, decode_whole_number
     from anytok.kernel.decoder import (
-        DECODE_FLAGGED,
         DECODE_UNKNOWN,
         DecodeCursor,
         Decoder,
@@ -37,6 +36,19 @@ class DecodeRecent:
         self.ids.reserve(4 * DECODE_RECENT)
         memset(self.ids.data, 0xFF, 4 * DECODE_RECENT)
         self.texts = [""] * DECODE_RECENT
+
+    @cython.cfunc
+    @cython.inline
+    def get(self, id: Py_ssize_t) -> str | None:
+        place: Py_ssize_t = id & (DECODE_RECENT - 1)
+        return self.texts[place] if cython.cast(p_uint, self.ids.data)[place] == id else None
+
+    @cython.cfunc
+    @cython.inline
+    def put(self, id: Py_ssize_t, text: str) -> cython.void:
+        place: Py_ssize_t = id & (DECODE_RECENT - 1)
+        cython.cast(p_uint, self.ids.data)[place] = id
+        self.texts[place] = text
 
 
 @cython.final
@@ -190,10 +202,13 @@ class DecodeStream:
             rest: str = self.flush()
             self.stopped = True
             return rest
-        slot: p_uchar = cursor.tables[0] + 16 * number
-        if self.direct and slot[0] < DECODE_FLAGGED and not cursor.first:
-            self.record(id)
-            return self.keep(self.next_plain(number, slot))
+        if self.direct and not cursor.first:
+            text = None if cursor.pending.size else self.recent.get(number)
+            if text is None and not cursor.flags(number):
+                text = self.next_plain(number)
+            if text is not None:
+                self.record(id)
+                return self.keep(text)
         if cursor.flags(number) & DECODE_UNKNOWN & ~cursor.skipped:
             raise self.decoder.unknown_id(id, self.count)
         self.record(id)
@@ -218,18 +233,14 @@ class DecodeStream:
 
     @cython.cfunc
     @cython.inline
-    def next_plain(self, id: Py_ssize_t, slot: p_uchar) -> str:
+    def next_plain(self, id: Py_ssize_t) -> str:
         pending: Buffer = self.cursor.pending
         alone: cython.bint = not pending.size
-        place: Py_ssize_t = id & (DECODE_RECENT - 1)
-        recent_ids: p_uint = cython.cast(p_uint, self.recent.ids.data)
-        if alone and recent_ids[place] == id:
-            return self.recent.texts[place]
+        slot: p_uchar = self.cursor.tables[0] + 16 * id
         decode_append(pending, slot + 1, slot[0])
         text: str = self.cursor.drain(False)
         if alone and not pending.size:
-            recent_ids[place] = id
-            self.recent.texts[place] = text
+            self.recent.put(id, text)
         return text
 
     @cython.cfunc

@@ -14,6 +14,7 @@ from cython.cimports.libc.string import memcpy, memset
 
 if not cython.compiled:
     from anytok.kernel.memory import Buffer
+    from anytok.kernel.utf8 import continues_char
 
 DECODE_BLOCK = cython.declare(cython.const[Py_ssize_t], 32)
 
@@ -58,14 +59,6 @@ def decode_is_ascii(data: p_uchar, size: Py_ssize_t) -> cython.bint:
 
 
 @cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def decode_is_trailing(byte: uchar) -> uchar:
-    return (byte & 0xC0) == 0x80
-
-
-@cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def decode_basic_plane(data: p_uchar, size: Py_ssize_t, out: p_ushort) -> Py_ssize_t:
@@ -76,7 +69,7 @@ def decode_basic_plane(data: p_uchar, size: Py_ssize_t, out: p_ushort) -> Py_ssi
     """
     codes = cython.declare("unsigned short[32]")
     starts = cython.declare("unsigned char[32]")
-    if decode_is_trailing(data[0]) or decode_is_trailing(data[1]) != (data[0] >= 0xC0):
+    if continues_char(data[0]) or continues_char(data[1]) != (data[0] >= 0xC0):
         return -1
     length: Py_ssize_t = 0
     done: Py_ssize_t = 0
@@ -95,14 +88,14 @@ def decode_basic_plane(data: p_uchar, size: Py_ssize_t, out: p_ushort) -> Py_ssi
             lead: uchar = block[i]
             second: uchar = block[i + 1]
             third: uchar = block[i + 2]
-            bad |= decode_is_trailing(third) ^ ((second >= 0xC0) | (lead >= 0xE0))
+            bad |= continues_char(third) ^ ((second >= 0xC0) | (lead >= 0xE0))
             bad |= (lead >= 0xF0) | ((lead & 0xFE) == 0xC0)
             bad |= ((lead == 0xE0) & (second < 0xA0)) | ((lead == 0xED) & (second >= 0xA0))
             of_two: ushort = (lead & 0x1F) << 6 | second & 0x3F
             of_three: ushort = of_two << 6 | third & 0x3F
             wide: ushort = of_three if lead >= 0xE0 else of_two
             codes[i] = wide if lead >= 0x80 else lead
-            starts[i] = not decode_is_trailing(lead)
+            starts[i] = not continues_char(lead)
         if bad:
             return -1
         for i in range(DECODE_BLOCK):

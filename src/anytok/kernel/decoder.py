@@ -20,6 +20,7 @@ if not cython.compiled:
     from anytok.kernel.decode_stream import DecodeStream
     from anytok.kernel.decode_text import DECODE_EACH_BYTE, decode_utf8
     from anytok.kernel.memory import Buffer, address_of
+    from anytok.kernel.utf8 import char_at, continues_char
 
 DECODE_FLAGGED = cython.declare(cython.const[uchar], 128)
 DECODE_UNKNOWN = cython.declare(cython.const[uchar], 1)
@@ -154,6 +155,13 @@ class DecodeCursor:
         """Take the text of the pending bytes. An unfinished character stays, unless `final`."""
         size: Py_ssize_t = self.pending.size
         data: p_uchar = self.pending.data
+        # Byte-level vocabularies cut many CJK characters up. After these leads, any two trailing bytes are valid.
+        if 0 < size <= 3 and 0xE1 <= data[0] <= 0xEC and continues_char(data[1]) | (size < 2):
+            if size < 3 and not final:
+                return ""
+            if size == 3 and continues_char(data[2]):
+                self.pending.size = 0
+                return chr(char_at(data, 0))
         used: Py_ssize_t = size
         text: str = decode_any_utf8(
             cython.cast(p_char, data), size, self.errors, cython.NULL if final else cython.address(used)
