@@ -2,9 +2,10 @@
 
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.loading import load
+from anytok.sources.short_names import names
 from anytok.tokenizer import Tokenizer
 
-__all__ = ["Tokenizer", "TokenizerError", "UnsupportedError", "compare", "load"]
+__all__ = ["Tokenizer", "TokenizerError", "UnsupportedError", "compare", "load", "names"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from anytok._kernel import Decoder, Encoder, Engine
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from os import PathLike
     from typing import Any, Literal
 
     from anytok._kernel import DecodeStream
@@ -273,3 +274,15 @@ class Tokenizer(Encoder):
     def token_bytes(self, id: int) -> bytes:
         """The bytes that a token stands for in the middle of a text."""
         return self._decoder.token_bytes(id)
+
+    # Saving.
+
+    def save(self, folder: str | PathLike[str], *, accept: Iterable[str] = ()) -> None:
+        """Writes a tokenizer.json and its configuration, which anytok, tokenizers and transformers all load.
+
+        Raises `UnsupportedError` if that format cannot express this tokenizer exactly, naming each difference.
+        `accept` lists the names of those that may be.
+        """
+        from anytok.export import save
+
+        save(self.spec, folder, accept)

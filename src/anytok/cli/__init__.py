@@ -25,6 +25,7 @@ COMMANDS = {
     "decode": "Turn token ids into text.",
     "count": "Count the tokens in files or text.",
     "compare": "Compare tokenizers on a text or on files.",
+    "convert": "Write any tokenizer as a tokenizer.json.",
     "names": "List the short names of tokenizers.",
 }
 

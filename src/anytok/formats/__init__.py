@@ -30,7 +30,7 @@ def read(files: Files, pattern: str | None = None, special_tokens: Mapping[str, 
     from anytok.formats.configuration import Configuration
     from anytok.formats.content import opened
 
-    configuration = Configuration(files.companions)
+    configuration = Configuration(files)
     with opened(files.path) as data:
         kind = _recognise(data, files.path)
         if kind == "rank_file":

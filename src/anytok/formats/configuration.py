@@ -10,7 +10,7 @@ from anytok.errors import TokenizerError
 from anytok.formats import content, families
 from anytok.formats.checks import damaged
 from anytok.formats.tokenizer_json import AddedEntry
-from anytok.sources.files import TEMPLATE_FOLDER
+from anytok.sources.files import Files
 from anytok.spec import Spec
 
 # The key of tokenizer_config.json under which `save` keeps what transformers has no place for.
@@ -20,9 +20,8 @@ _UNBOUNDED = 10**18
 
 
 class Configuration:
-    def __init__(self, paths: Mapping[str, str]) -> None:
-        """`paths` has the path of each file that there is, by its usual name."""
-        self._paths = paths
+    def __init__(self, files: Files) -> None:
+        self._paths, self._template_paths = files.companions, files.templates()
         self.settings = self._object("tokenizer_config.json")
         # As in transformers, the older files count only where the newer one does not list the added tokens.
         self._is_old = "added_tokens_decoder" not in self.settings
@@ -118,11 +117,9 @@ class Configuration:
 
     def _chat_templates(self) -> dict[str, str]:
         templates: dict[str, Any] = {}
-        for name, path in self._paths.items():
-            if name.endswith(".jinja"):
-                key = name.removeprefix(TEMPLATE_FOLDER + "/").removesuffix(".jinja") if "/" in name else "default"
-                with content.opened(path) as data:
-                    templates[key] = content.text(data).replace("\r\n", "\n")
+        for name, path in self._template_paths.items():
+            with content.opened(path) as data:
+                templates[name] = content.text(data).replace("\r\n", "\n")
         if templates:
             return templates
         match self.settings.get("chat_template") or self._object("chat_template.json").get("chat_template"):

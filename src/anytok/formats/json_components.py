@@ -34,6 +34,7 @@ _KINDS = {
     "Precompiled Sequence",
     "pre-tokenizer": "ByteLevel Metaspace Split Whitespace WhitespaceSplit BertPreTokenizer Punctuation Digits "
     "CharDelimiterSplit FixedLength UnicodeScripts Sequence",
+    "piece normalizer": "Metaspace PrefixSpace",
     "post-processor": "RobertaProcessing BertProcessing ByteLevel TemplateProcessing Sequence",
     "decoder": "ByteLevel ByteFallback Fuse Metaspace WordPiece BPEDecoder CTC Replace Strip Sequence",
 }

@@ -1,4 +1,4 @@
-"""Reads tokenizer.json 1.0, as tokenizers 0.23 does."""
+"""Reads tokenizer.json: version 1.0 as tokenizers 0.23 does, and version 2.0 as tokenizers 1.0 does."""
 
 import re
 from codecs import BOM_UTF8
@@ -11,14 +11,17 @@ from anytok import limits
 from anytok.byte_alphabet import ALPHABET
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.formats import json_components as components
+from anytok.formats import json_version_2 as version_2
 from anytok.formats.checks import check_size, check_tokens
 from anytok.formats.json_text import Buffer, parse
 from anytok.formats.vocabulary import check_limit, merge_triples, split_merges, tokens_by_id
 from anytok.spec import BPE, AddedToken, Model, Spec, Unigram, WordLevel, WordPiece
+from anytok.steps import ByteLevelDecoder
 
 UNKNOWN_PENALTY = 10.0
 _OWN_KEY = re.compile(rb'"(?:added_tokens|truncation|pre_tokenizer)"\s*:\s*[\[{n]')
 _MODEL_KEY = re.compile(rb'"model"\s*:\s*\{')
+_NO_WORD_LIMIT = (1 << 31) - 1
 _MAX_U64 = (1 << 64) - 1
 _POWERS_OF_TEN = [float(f"1e{exponent}") for exponent in range(309)]
 
@@ -47,6 +50,7 @@ class ModelEntry(Struct):
     fuse_unk: bool | None = None
     byte_fallback: bool | None = None
     ignore_merges: bool | None = None
+    byte_level: bool = False
 
 
 class Document(Struct):
@@ -57,6 +61,8 @@ class Document(Struct):
     pre_tokenizer: Any = None
     post_processor: Any = None
     decoder: Any = None
+    piece_normalizer: Any = None
+    role_to_token: dict[str, str] | None = None
 
 
 class _Pair(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
@@ -71,19 +77,34 @@ def matches(data: Buffer) -> bool:
 
 def read(data: Buffer) -> Spec:
     document = parse(data, Document)
-    if document.version != "1.0":
+    if document.version not in ("1.0", "2.0"):
         raise UnsupportedError(f"tokenizer.json version {document.version!r:.20} is not one that anytok reads")
+    is_new = document.version == "2.0"
+    if is_new and document.model.max_input_chars_per_word is None:
+        document.model.max_input_chars_per_word = _NO_WORD_LIMIT
     model, ids = read_model(document.model)
-    post = components.post_processing(document.post_processor)
+    added = added_tokens(document.added_tokens, ids, len(model.vocab) if isinstance(model, Unigram) else len(ids))
+    decoders = None if document.decoder is None else components.decoders(document.decoder)
+    if is_new:
+        byte_level = isinstance(model, BPE) and document.model.byte_level
+        normalizers = version_2.normalizers(document.normalizer)
+        dividing = version_2.pre_tokenizers(document.piece_normalizer, document.pre_tokenizer, byte_level, normalizers)
+        post = version_2.post_processing(document.post_processor)
+        version_2.check_added_tokens(added, normalizers)
+        if isinstance(model, BPE) and byte_level:
+            model, decoders = version_2.byte_level_model(model, added), (ByteLevelDecoder(),)
+    else:
+        normalizers = components.normalizers(document.normalizer)
+        dividing = components.pre_tokenizers(document.pre_tokenizer)
+        post = components.post_processing(document.post_processor)
+    ids |= {token.content: token.id for token in added}
+    roles = {
+        role.removesuffix("_token"): ids[token]
+        for role, token in (document.role_to_token or {}).items()
+        if token in ids
+    }
     spec = Spec(
-        model,
-        added_tokens(document.added_tokens, ids, len(model.vocab) if isinstance(model, Unigram) else len(ids)),
-        normalizers=components.normalizers(document.normalizer),
-        pre_tokenizers=components.pre_tokenizers(document.pre_tokenizer),
-        single=post.single,
-        pair=post.pair,
-        trim_offsets=post.trim_offsets,
-        decoders=None if document.decoder is None else components.decoders(document.decoder),
+        model, added, normalizers=normalizers, pre_tokenizers=dividing, decoders=decoders, roles=roles, **post._asdict()
     )
     check(spec)
     return spec
@@ -189,7 +210,7 @@ def _word_piece(entry: ModelEntry, ids: dict[str, int]) -> WordPiece:
     prefix, longest = entry.continuing_subword_prefix, entry.max_input_chars_per_word
     if prefix is None or longest is None or longest < 0:
         raise TokenizerError("the WordPiece model needs continuing_subword_prefix and max_input_chars_per_word")
-    return WordPiece(tokens_by_id(ids), _unk_id(entry, ids), prefix, min(longest, (1 << 31) - 1))
+    return WordPiece(tokens_by_id(ids), _unk_id(entry, ids), prefix, min(longest, _NO_WORD_LIMIT))
 
 
 def _word_level(entry: ModelEntry, ids: dict[str, int]) -> WordLevel:

@@ -62,6 +62,14 @@ class Files:
         paths = {role: os.path.join(folder, other) for role, other in companions(name, listing).items()}
         self.companions = {role: other for role, other in paths.items() if os.path.lexists(other)}
 
+    def templates(self) -> dict[str, str]:
+        """The path of each chat template's file, by the template's name."""
+        return {
+            role.removeprefix(TEMPLATE_FOLDER + "/").removesuffix(".jinja") if "/" in role else "default": path
+            for role, path in self.companions.items()
+            if role.endswith(".jinja")
+        }
+
     def fingerprint(self) -> bytes:
         """Changes whenever the content of one of the files does."""
         digest = xxh3_128(os.fsencode(os.path.realpath(self.path)))

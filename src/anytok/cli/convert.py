@@ -1,0 +1,34 @@
+"""`anytok convert`: any tokenizer, written as a tokenizer.json with its configuration."""
+
+import argparse
+
+from anytok.cli import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", nargs="?", help="a short name, a Hub repository, a folder or a file")
+    parser.add_argument("folder", nargs="?", help="the folder to write to")
+    parser.add_argument("-t", "--tokenizer", metavar="NAME", help="another way to give the source")
+    parser.add_argument("-o", "--output", metavar="FOLDER", help="another way to give the folder")
+    options.add_revision(parser)
+    parser.add_argument(
+        "--accept",
+        action="extend",
+        type=lambda names: names.split(","),
+        default=[],
+        metavar="DIFFERENCE",
+        help="write it despite this difference, which a refusal names",
+    )
+    options.add_json(parser)
+    parser.set_defaults(usage_error=parser.error)
+
+
+def run(args: argparse.Namespace) -> None:
+    given = [value for value in (args.tokenizer, args.source, args.folder, args.output) if value is not None]
+    if len(given) != 2:
+        args.usage_error("give one tokenizer and one folder")
+    args.tokenizer, folder = given
+    tokenizer = options.load_tokenizer(args)
+    tokenizer.save(folder, accept=args.accept)
+    if args.json:
+        options.print_json({"source": tokenizer.source, "folder": folder})
