@@ -65,10 +65,10 @@ class Tokenizer(Encoder):
 
     @property
     def fingerprint(self) -> str:
-        """A SHA-256 of its `spec`."""
-        from hashlib import sha256
+        """A SHA-256 of its `spec`, which is the same in every release."""
+        from anytok.fingerprint import fingerprint
 
-        return sha256(self._tables["spec"]).hexdigest()
+        return fingerprint(self.spec)
 
     # Encoding. `encode` and `count` are inherited, already compiled.
 
