@@ -24,3 +24,5 @@ BACKTRACKING_SECONDS_PER_CHAR = 1e-4
 MAX_DECODER_GROWTH = 1 << 12
 # The table cache drops its least recently used entries to stay below this.
 MAX_CACHE_BYTES = 1 << 30
+# One document of a corpus, which is held whole: a line, or a text file.
+MAX_DOCUMENT_BYTES = 128 << 20

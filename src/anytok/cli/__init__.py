@@ -26,6 +26,7 @@ COMMANDS = {
     "count": "Count the tokens in files or text.",
     "compare": "Compare tokenizers on a text or on files.",
     "convert": "Write any tokenizer as a tokenizer.json.",
+    "corpus": "Turn a corpus into training shards.",
     "names": "List the short names of tokenizers.",
 }
 
