@@ -25,7 +25,7 @@ from anytok.compiler.stage import Tables
 from anytok.errors import UnsupportedError
 from anytok.spec import BPE, Model, Unigram, Vocab, WordLevel, WordPiece
 
-NO_ID = (1 << 23) - 1
+NO_ID = (1 << 21) - 1
 GREATEST_SCORE = 1e30
 # The tables of a sink that follows no pipeline and gives ids alone.
 BARE_SINK = {"wakes": bytes(8 * 256), "token_blanks": b"", "blank_chars": b"", "sums": False}
@@ -61,7 +61,7 @@ def compile_model(model: Model, byte_level: bool) -> Tables:
         case WordLevel():
             return common | {
                 "kind": "word_level",
-                "lexicon": build_lexicon(keys),
+                "lexicon": build_lexicon(keys, bytes([True]) * len(keys)),
                 "word_start": model.word_start.encode(),
                 "byte_ids": array("I", _fallback_ids(model.vocab, model.byte_fallback)).tobytes(),
             }
@@ -88,6 +88,10 @@ def _keys(model: Model, byte_level: bool) -> list[bytes]:
         keys = [token.encode() if token else b"" for token in model.vocab]
     for reserved in () if isinstance(model, WordPiece) else model.reserved:
         keys[reserved] = b""
+    if isinstance(model, BPE) and model.ranks and len(set(keys)) + keys.count(b"") - (b"" in keys) < len(keys):
+        # Of tokens that are spelt alike, text gets the last.
+        last = _ids_by_key(keys)
+        keys = [key if last.get(key) == id_ else b"" for id_, key in enumerate(keys)]
     return keys
 
 
@@ -126,11 +130,13 @@ def _compile_bpe(model: BPE, keys: list[bytes], common: Tables) -> Tables:
     if byte_level:
         singles = {key[0]: id_ for id_, key in enumerate(keys) if len(key) == 1}
         byte_ids = [singles.get(byte, NO_ID) for byte in range(256)]
+    longest_char = len(f"{model.continuing_subword_prefix}{model.end_of_word_suffix}".encode()) + 4
     tables: Tables = common | {
         "kind": "bpe",
-        "lexicon": build_lexicon(keys),
+        "wholes": build_lexicon([], b""),
+        "chars": build_lexicon(keys, b"" if byte_level else bytes([len(key) <= longest_char for key in keys])),
         "pairs": empty_pair_table(len(keys)),
-        "whole": bytearray(len(keys)),
+        "merges": bytearray(8 * (len(keys) + 1)),
         "byte_ids": array("I", byte_ids).tobytes(),
         "folds": b"",
         "raids": bytearray(b"\xff") * (4 << 16) if byte_level else b"",
@@ -139,26 +145,39 @@ def _compile_bpe(model: BPE, keys: list[bytes], common: Tables) -> Tables:
         "prefix": model.continuing_subword_prefix.encode(),
         "suffix": model.end_of_word_suffix.encode(),
     }
-    builder = BpeBuilder(BpeStage(tables, Sink(BARE_SINK)), len(keys))
+    builder = BpeBuilder(BpeStage(tables, Sink(BARE_SINK)), keys)
     # In a regular model each symbol stands for just its own text, on which all the shortcuts rest.
     regular = not (tables["prefix"] or tables["suffix"] or builder.takes_any(model.merges, stand_ins))
     if model.ranks is not None:
         _check_merging_by_text(model, regular, stand_ins)
     if regular:
-        builder.add_live_merges(model.merges, model.ranks)
+        whole = builder.add_live_merges(model.merges, _dense(model.ranks))
+        if builder.rank_by_id():
+            tables["merges"] = b""
         tables["folds"] = builder.fold_chars()
     else:
+        whole = bytearray(len(keys))
         tables["pairs"] = empty_pair_table(len(model.merges) // 12)
-        BpeBuilder(BpeStage(tables, Sink(BARE_SINK)), len(keys)).add_all_merges(model.merges)
+        tables["merges"] = bytearray(8 * (len(model.merges) // 12 + 1))
+        BpeBuilder(BpeStage(tables, Sink(BARE_SINK)), keys).add_all_merges(model.merges)
     if model.ignore_merges:
-        tables["whole"] = bytearray([True]) * len(keys)
+        whole = bytearray([True]) * len(keys)
     for id_ in model.expansions:
-        tables["whole"][id_] = False
+        whole[id_] = False
+    tables["wholes"] = build_lexicon(keys, whole)
     drops_chars = model.unk_id is None and NO_ID in byte_ids
     hides_unknowns = any(model.unk_id in ids for ids in model.expansions.values())
     if regular and not (model.ignore_merges or drops_chars or hides_unknowns):
         tables["adjacent"] = _adjacent(keys, byte_level)
     return tables
+
+
+def _dense(ranks: list[int] | None) -> list[int] | None:
+    """Ranks in the same order that fit the kernel's 22 bits."""
+    if not ranks or 0 <= min(ranks) <= max(ranks) < limits.MAX_MERGES:
+        return ranks
+    places = {rank: place for place, rank in enumerate(sorted(set(ranks)))}
+    return [places[rank] for rank in ranks]
 
 
 def _check_merging_by_text(model: BPE, regular: bool, stand_ins: list[int]) -> None:

@@ -32,9 +32,9 @@ def spelt_width(byte: uint) -> Py_ssize_t:
 @cython.final
 @cython.cclass
 class BpeStage(ModelStage):
-    lexicon: Lexicon
+    wholes: Lexicon  # the pieces that are one token
+    chars: Lexicon  # the tokens that may be one character with its affixes
     merger: Merger
-    whole: p_uchar  # by id: whether a piece that spells this token is this token
     longest_token: Py_ssize_t
     byte_level: cython.bint  # symbols start as bytes, not characters
     byte_ids: p_uint  # those symbols, or else the tokens of byte fallback
@@ -52,9 +52,8 @@ class BpeStage(ModelStage):
     count: Py_ssize_t
 
     def prepare(self, tables: "dict[str, Any]") -> None:
-        self.lexicon = Lexicon(tables["lexicon"])
-        self.merger = Merger(tables["pairs"], self.sink)
-        self.whole = cython.cast(p_uchar, address_of(tables["whole"]))
+        self.wholes, self.chars = Lexicon(tables["wholes"]), Lexicon(tables["chars"])
+        self.merger = Merger(tables["pairs"], tables["merges"], self.sink)
         self.longest_token = tables["longest_token"]
         self.byte_level = tables["byte_level"]
         self.byte_ids = cython.cast(p_uint, address_of(tables["byte_ids"]))
@@ -69,12 +68,19 @@ class BpeStage(ModelStage):
 
     @cython.cfunc
     @cython.nogil
+    @cython.exceptval(check=False)
+    def expect(self, text: p_uchar, size: Py_ssize_t) -> cython.void:
+        if self.byte_level and size <= self.longest_token:
+            self.wholes.expect(text, size)
+
+    @cython.cfunc
+    @cython.nogil
     @cython.exceptval(-1, check=False)
     def feed(self, text: p_uchar, size: Py_ssize_t, spans: p_ulonglong, flags: ulonglong) -> cython.int:
         self.sink.start_word()
         if size <= self.longest_token:
-            token: uint = self.lexicon.find(text, size)
-            if token != NO_ID and self.whole[token]:
+            token: uint = self.wholes.find(text, size)
+            if token != NO_ID:
                 return self.sink.emit(token, spans, 0, size)
         if self.sink.width > 1 or self.folds == cython.NULL or not self.fold(text, size):
             self.spell_out(text, size)
@@ -188,7 +194,7 @@ class BpeStage(ModelStage):
             memcpy(self.spelling.data + size, self.suffix, self.suffix_size)
             size += self.suffix_size
         self.spelling.size = size
-        return self.lexicon.find(self.spelling.data, size)
+        return self.chars.find(self.spelling.data, size)
 
     @cython.cfunc
     @cython.nogil

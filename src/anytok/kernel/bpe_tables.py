@@ -1,13 +1,15 @@
 """Fills a BPE model's tables, by running the model on its own tokens."""
 
 import cython
-from cython import Py_ssize_t, p_uchar, p_uint, uint
-from cython.cimports.libc.string import memset
+from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
+from cython.cimports.libc.string import memcpy, memset
 
 if not cython.compiled:
     from anytok.kernel.bpe import FOLDED_CHARS, BpeStage
+    from anytok.kernel.lexicon import NO_ID
     from anytok.kernel.memory import Buffer, address_of
-    from anytok.kernel.pair_table import put_pair
+    from anytok.kernel.merging import NO_BID
+    from anytok.kernel.pair_table import NO_PAIR, put_pair
     from anytok.kernel.utf8 import char_width, continues_char, write_char
 
 NO_RANK = cython.declare(cython.const[uint], 0xFFFFFFFF)
@@ -27,13 +29,16 @@ class BpeBuilder:
     """Writes into the tables of `model`, which are still blank."""
 
     model: BpeStage
+    keys: list[bytes]
     vocab_size: uint
-    first_uses: Buffer  # by id, the lowest rank of a merge that takes the token
 
-    def __init__(self, model: BpeStage, vocab_size: uint) -> None:
+    def __init__(self, model: BpeStage, keys: list[bytes]) -> None:
         self.model = model
-        self.vocab_size = vocab_size
-        self.first_uses = filled_words(vocab_size, 0xFF)
+        self.keys = keys
+        self.vocab_size = len(keys)
+        index: Py_ssize_t
+        for index in range(model.merger.merge_count):
+            model.merger.merges[index] = NO_BID
 
     def takes_any(self, merges: bytes, tokens: list[int]) -> bool:
         """Whether some merge has one of `tokens` as an operand."""
@@ -51,10 +56,10 @@ class BpeBuilder:
         triples: p_uint = cython.cast(p_uint, address_of(merges))
         rank: uint
         for rank in range(len(merges) // 12):
-            self.add_merge(triples[3 * rank], triples[3 * rank + 1], rank, triples[3 * rank + 2])
+            self.add_merge(triples[3 * rank], triples[3 * rank + 1], rank, triples[3 * rank + 2], rank)
 
-    def add_live_merges(self, merges: bytes, ranks: "list[int] | None") -> None:
-        """Add only the merges that can ever happen, and mark the tokens that are their own encoding.
+    def add_live_merges(self, merges: bytes, ranks: "list[int] | None") -> bytearray:
+        """Add only the merges that can ever happen, and return a mark for each token that is its own encoding.
 
         Wherever a token is formed, the merges within it are those that encode it alone. So it has at most one live
         merge, the last of those, and the live merges of shorter tokens are enough to find it.
@@ -68,18 +73,22 @@ class BpeBuilder:
         for rank in range(len(merges) // 12):
             earlier[rank] = latest[triples[3 * rank + 2]]
             latest[triples[3 * rank + 2]] = rank
+        whole = bytearray(self.vocab_size)
+        text: Buffer = filled_words(self.model.longest_token, 0)
         order: Buffer = self.shortest_first()
         index: uint
         for index in range(self.vocab_size):
             token: uint = cython.cast(p_uint, order.data)[index]
-            size: Py_ssize_t = self.model.lexicon.size_of(token)
-            if size == 0 or self.model.spell_out(self.model.lexicon.text_of(token), size):
+            key: bytes = self.keys[token]
+            size: Py_ssize_t = len(key)
+            memcpy(text.data, cython.cast(p_uchar, key), size)
+            if size == 0 or self.model.spell_out(text.data, size):
                 continue
             self.model.merger.merge(self.model.count)
             second: uint = self.model.merger.following[1]
             left: uint = self.model.merger.symbols[1]
             if second > self.model.count:
-                self.model.whole[token] = left == token
+                whole[token] = left == token
             elif self.model.merger.following[second] > self.model.count:
                 right: uint = self.model.merger.symbols[second]
                 rank = latest[token] if ranks is None else ranks[token]
@@ -88,8 +97,22 @@ class BpeBuilder:
                 ):
                     rank = earlier[rank]
                 if rank != NO_RANK:
-                    self.add_merge(left, right, rank, token)
-                    self.model.whole[token] = True
+                    self.add_merge(left, right, rank, token, token)
+                    whole[token] = True
+        return whole
+
+    def rank_by_id(self) -> bool:
+        """If the live merges' products ascend with their ranks, let ids stand for ranks from here on, and say so."""
+        merges: p_ulonglong = self.model.merger.merges + 1
+        last: cython.longlong = -1
+        token: uint
+        for token in range(self.vocab_size):
+            if merges[token] != NO_BID:
+                if cython.cast(cython.longlong, merges[token] >> 32) <= last:
+                    return False
+                last = merges[token] >> 32
+        self.model.merger.merges = cython.NULL
+        return True
 
     @cython.cfunc
     def shortest_first(self) -> Buffer:
@@ -99,40 +122,53 @@ class BpeBuilder:
         token: uint
         size: Py_ssize_t
         for token in range(self.vocab_size):
-            places[self.model.lexicon.size_of(token) + 1] += 1
+            places[len(self.keys[token]) + 1] += 1
         for size in range(self.model.longest_token):
             places[size + 1] += places[size]
         for token in range(self.vocab_size):
-            size = self.model.lexicon.size_of(token)
+            size = len(self.keys[token])
             cython.cast(p_uint, order.data)[places[size]] = token
             places[size] += 1
         return order
 
     @cython.cfunc
-    def add_merge(self, left: uint, right: uint, rank: uint, product: uint) -> cython.int:
-        put_pair(self.model.merger.pairs, self.model.merger.pair_slots, left, right, rank, product)
-        first_uses: p_uint = cython.cast(p_uint, self.first_uses.data)
-        first_uses[left] = min(first_uses[left], rank)
-        first_uses[right] = min(first_uses[right], rank)
-        if self.model.byte_level and self.model.lexicon.size_of(left) and self.model.lexicon.size_of(right):
-            self.note_raid(left, right, rank)
-        return 0
+    def add_merge(self, left: uint, right: uint, rank: ulonglong, product: uint, value: uint) -> cython.int:
+        self.model.merger.merges[value + 1] = rank << 32 | product
+        return put_pair(self.model.merger.pairs, self.model.merger.pair_buckets, left, right, value)
 
     @cython.cfunc
-    def note_raid(self, left: uint, right: uint, rank: uint) -> cython.int:
+    def survey_merges(self) -> Buffer:
+        """Fill in the raids, and return for each id the lowest rank of a merge that takes it."""
+        first_use_words: Buffer = filled_words(self.vocab_size, 0xFF)
+        first_uses: p_uint = cython.cast(p_uint, first_use_words.data)
+        index: ulonglong
+        for index in range(2 * self.model.merger.pair_buckets):
+            slot: ulonglong = self.model.merger.pairs[index]
+            if slot:
+                left: uint = ~slot >> 43
+                right: uint = ~slot >> 22 & NO_ID
+                rank: uint = self.model.merger.merge_of(slot & NO_PAIR) >> 32
+                first_uses[left] = min(first_uses[left], rank)
+                first_uses[right] = min(first_uses[right], rank)
+                if self.model.byte_level:
+                    self.note_raid(self.keys[left], self.keys[right], rank)
+        return first_use_words
+
+    @cython.cfunc
+    def note_raid(self, left: bytes, right: bytes, rank: uint) -> cython.int:
         """Record a merge across two characters that takes only a part of one of them."""
-        head: p_uchar = self.model.lexicon.text_of(left)
-        size: Py_ssize_t = self.model.lexicon.size_of(left)
-        lead: uint = self.model.lexicon.text_of(right)[0]
+        head: p_uchar = cython.cast(p_uchar, left)
+        lead: uint = cython.cast(p_uchar, right)[0]
         at: Py_ssize_t = 0
-        while at < size and continues_char(head[at]):
+        while at < len(left) and continues_char(head[at]):
             at += 1
-        if not continues_char(lead) and (at == size or self.model.lexicon.size_of(right) < char_width(lead)):
-            junction: uint = head[size - 1] << 8 | lead
+        if not continues_char(lead) and (at == len(left) or len(right) < char_width(lead)):
+            junction: uint = head[len(left) - 1] << 8 | lead
             self.model.raids[junction] = min(self.model.raids[junction], rank)
         return 0
 
     def fold_chars(self) -> bytearray:
+        first_uses: Buffer = self.survey_merges()
         table = bytearray(16 * FOLDED_CHARS)
         folds: p_uint = cython.cast(p_uint, address_of(table))
         text: Buffer = Buffer()
@@ -147,7 +183,7 @@ class BpeBuilder:
                 continue
             self.model.merger.merge(self.model.count)
             highest: uint = self.model.merger.highest_rank
-            first_use: uint = cython.cast(p_uint, self.first_uses.data)[self.model.merger.symbols[1]]
+            first_use: uint = cython.cast(p_uint, first_uses.data)[self.model.merger.symbols[1]]
             if self.model.count > 1 and self.model.merger.following[1] > self.model.count and first_use <= highest:
                 # The character's token would take part in a merge before its time, so it stays in bytes.
                 fold[0] = size

@@ -2,13 +2,13 @@
 
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_void, pointer, size_t, uint, ulonglong
-from cython.cimports.anytok.kernel.cpu import ask_huge_pages
+from cython.cimports.anytok.kernel.cpu import ask_huge_pages, prefetch
 from cython.cimports.libc.stdlib import calloc, free
 from cython.cimports.libc.string import memcpy, memset
 
 if not cython.compiled:
-    from anytok.kernel.hashing import MIX_A, MIX_B, hash_bytes, load_word, same_bytes
-    from anytok.kernel.memory import HUGE_PAGE, Buffer, address_of, copy_in_blocks
+    from anytok.kernel.hashing import KEY_MASKS, MIX_A, MIX_B, hash_bytes, load_word, same_bytes
+    from anytok.kernel.memory import HUGE_PAGE, Buffer, copy_in_blocks
     from anytok.kernel.stage import Sink
 
 # A key's last byte holds the chunk's flags above its length. A short chunk is its own key. A longer one has length
@@ -41,20 +41,17 @@ else:
         fourth: uint
 
 
-# For each size, sixteen bytes that keep that many of a key's.
-KEY_MASK_BYTES = b"".join([(b"\xff" * size).ljust(16, b"\0") for size in range(16)])
-KEY_MASKS = cython.declare(pointer[CacheKey], cython.cast(pointer[CacheKey], address_of(KEY_MASK_BYTES)))
-
-
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
 def make_key(key: pointer[CacheKey], text: p_uchar, size: Py_ssize_t, flags: ulonglong) -> cython.void:
     if cython.likely(size <= SHORT_BYTES):
-        key[0].low = load_word(text) & KEY_MASKS[size].low
+        key[0].low = load_word(text) & KEY_MASKS[2 * size]
         key[0].high = (
-            load_word(text + 8) & KEY_MASKS[size].high | cython.cast(ulonglong, size) << 56 | flags << KEY_FLAGS_SHIFT
+            load_word(text + 8) & KEY_MASKS[2 * size + 1]
+            | cython.cast(ulonglong, size) << 56
+            | flags << KEY_FLAGS_SHIFT
         )
     else:
         key[0].low = hash_bytes(text, min(size, CACHED_BYTES))
@@ -142,6 +139,18 @@ class Cache:
     @cython.cfunc
     @cython.inline
     @cython.nogil
+    @cython.exceptval(check=False)
+    def expect(self, key: pointer[CacheKey]) -> cython.bint:
+        """Start to fetch a key's records, and say whether it has any."""
+        slot: pointer[CacheSlot] = self.locate(key)
+        if slot[0].first >> 24 == IN_ARENA:
+            prefetch(self.arena.data + slot[0].second)
+            prefetch(self.arena.data + slot[0].second + 48)
+        return slot[0].key.high != 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
     @cython.exceptval(-1, check=False)
     def recall(self, slot: pointer[CacheSlot], text: p_uchar, size: Py_ssize_t, sink: Sink) -> cython.int:
         """Give the sink the records of a slot whose key matches, and say whether they were this chunk's."""
@@ -155,8 +164,8 @@ class Cache:
             stored: p_uchar = self.arena.data + slot[0].second
             if size > SHORT_BYTES and not same_bytes(stored + 4 * count, text, size):
                 return False
-            sink.make_room(count)
-            copy_in_blocks(cython.cast(p_uchar, sink.words() + sink.length), stored, 4 * count)
+            sink.extend(cython.cast(p_uint, stored), count)
+            return True
         sink.length += count
         return True
 

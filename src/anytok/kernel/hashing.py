@@ -1,12 +1,18 @@
 """Hashes of byte strings, a word at a time. Words are little-endian, as on x86-64 and arm64."""
 
 import cython
-from cython import Py_ssize_t, p_uchar, ulonglong
+from cython import Py_ssize_t, p_uchar, p_ulonglong, ulonglong
 from cython.cimports.libc.string import memcpy
+
+if not cython.compiled:
+    from anytok.kernel.memory import address_of
 
 ALL_BITS = cython.declare(cython.const[ulonglong], -1)
 MIX_A = cython.declare(cython.const[ulonglong], 0x5851F42D4C957F2D)
 MIX_B = cython.declare(cython.const[ulonglong], 0x2545F4914F6CDD1D)
+# For each size below 16, two words that keep that many bytes.
+KEY_MASK_BYTES = b"".join([(b"\xff" * size).ljust(16, b"\0") for size in range(16)])
+KEY_MASKS = cython.declare(p_ulonglong, cython.cast(p_ulonglong, address_of(KEY_MASK_BYTES)))
 
 
 @cython.cfunc

@@ -1,64 +1,88 @@
-"""Finds a token by its bytes."""
+"""Finds a token by its bytes. A large table is seldom in the processor's caches, so a search reads just one line."""
 
 import cython
-from cython import Py_ssize_t, p_uchar, p_uint, uint, ulonglong
+from cython import Py_ssize_t, p_uchar, pointer, uint, ulonglong
+from cython.cimports.anytok.kernel.cpu import prefetch
+from cython.cimports.libc.string import memcpy
 
 if not cython.compiled:
     from typing import Any
 
-    from anytok.kernel.hashing import hash_bytes, same_bytes
-    from anytok.kernel.memory import SLACK, address_of
+    from anytok.kernel.hashing import KEY_MASKS, MIX_A, MIX_B, hash_bytes, load_word, same_bytes
+    from anytok.kernel.memory import SLACK, Buffer, address_of
 
-# A slot holds nine bits of the hash, so that most wrong slots are passed without a look at their text, then id + 1.
-LEXICON_ID_BITS = cython.declare(cython.const[uint], (1 << 23) - 1)
-NO_ID = cython.declare(cython.const[uint], (1 << 23) - 1)
+NO_ID = cython.declare(cython.const[uint], (1 << 21) - 1)  # also the mask of an id
+# A key of up to 12 bytes stands in its slot. A longer one has a hash there, and the place of its size and its text.
+INLINE_KEY_BYTES = cython.declare(cython.const[Py_ssize_t], 12)
+SIZE_SHIFT = cython.declare(cython.const[uint], 21)
+LONG_KEY = cython.declare(cython.const[uint], 13)
+WENT_PAST = cython.declare(cython.const[uint], 1 << 30)  # some insertion went past this slot
+
+if cython.compiled:
+    LexiconSlot = cython.struct(head=ulonglong, tail=uint, label=uint)
+else:
+
+    class LexiconSlot:
+        """The label holds the id, then the size or LONG_KEY, then WENT_PAST. It is 0 in an empty slot."""
+
+        head: ulonglong
+        tail: uint
+        label: uint
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def lexicon_key(text: p_uchar, size: Py_ssize_t) -> LexiconSlot:
+    key = cython.declare(LexiconSlot)
+    if size <= INLINE_KEY_BYTES:
+        key.head = load_word(text) & KEY_MASKS[2 * size]
+        key.tail = load_word(text + 8) & KEY_MASKS[2 * size + 1]
+        key.label = size << SIZE_SHIFT
+    else:
+        key.head, key.tail, key.label = hash_bytes(text, size), 0, LONG_KEY << SIZE_SHIFT
+    return key
 
 
 @cython.final
 @cython.cclass
 class Lexicon:
     tables: object
-    text: p_uchar
-    bounds: p_uint
-    slots: p_uint
-    bits: uint
+    long_keys: p_uchar
+    slots: pointer[LexiconSlot]
+    slot_count: ulonglong
 
     def __init__(self, tables: "dict[str, Any]") -> None:
         self.tables = tables
-        self.text = cython.cast(p_uchar, address_of(tables["text"]))
-        self.bounds = cython.cast(p_uint, address_of(tables["bounds"]))
-        self.slots = cython.cast(p_uint, address_of(tables["slots"]))
-        self.bits = tables["bits"]
+        self.long_keys = cython.cast(p_uchar, address_of(tables["long_keys"]))
+        self.slots = cython.cast(pointer[LexiconSlot], address_of(tables["slots"]))
+        self.slot_count = len(tables["slots"]) // cython.sizeof(LexiconSlot)
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def size_of(self, token: uint) -> Py_ssize_t:
-        return self.bounds[token + 1] - self.bounds[token]
+    def home(self, key: LexiconSlot) -> pointer[LexiconSlot]:
+        code: ulonglong = (key.head ^ key.head >> 29) * MIX_A + key.tail * MIX_B
+        return self.slots + ((code >> 32) * self.slot_count >> 32)
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def text_of(self, token: uint) -> p_uchar:
-        return self.text + self.bounds[token]
+    def after(self, slot: pointer[LexiconSlot]) -> pointer[LexiconSlot]:
+        return slot + 1 if slot + 1 < self.slots + self.slot_count else self.slots
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def locate(self, text: p_uchar, size: Py_ssize_t, tag: p_uint) -> p_uint:
-        """The slot that holds `text`, or else the empty one where it belongs."""
-        code: ulonglong = hash_bytes(text, size)
-        index: uint = code >> (64 - self.bits)
-        tag[0] = cython.cast(uint, code >> 8) & ~LEXICON_ID_BITS
-        while self.slots[index]:
-            token: uint = (self.slots[index] ^ tag[0]) - 1
-            if token < NO_ID and self.size_of(token) == size and same_bytes(self.text_of(token), text, size):
-                break
-            index = (index + 1) & ((1 << self.bits) - 1)
-        return self.slots + index
+    def expect(self, text: p_uchar, size: Py_ssize_t) -> cython.void:
+        """Start to fetch what `find` will read."""
+        slot: pointer[LexiconSlot] = self.home(lexicon_key(text, size))
+        prefetch(slot)
+        prefetch(slot + 1)
 
     @cython.cfunc
     @cython.inline
@@ -66,25 +90,48 @@ class Lexicon:
     @cython.exceptval(check=False)
     def find(self, text: p_uchar, size: Py_ssize_t) -> uint:
         """The id of the token `text`, or NO_ID."""
-        tag: uint = 0
-        return (self.locate(text, size, cython.address(tag))[0] - 1) & LEXICON_ID_BITS
+        key: LexiconSlot = lexicon_key(text, size)
+        slot: pointer[LexiconSlot] = self.home(key)
+        while True:
+            if slot[0].head == key.head and slot[0].label & ~(WENT_PAST | NO_ID) == key.label:
+                if size <= INLINE_KEY_BYTES:
+                    if slot[0].tail == key.tail:
+                        return slot[0].label & NO_ID
+                else:
+                    stored: p_uchar = self.long_keys + slot[0].tail
+                    if cython.cast(uint, load_word(stored)) == size and same_bytes(stored + 4, text, size):
+                        return slot[0].label & NO_ID
+            if not slot[0].label & WENT_PAST:
+                return NO_ID
+            slot = self.after(slot)
 
 
-def build_lexicon(keys: list[bytes]) -> "dict[str, Any]":
-    """The tables of a `Lexicon` of `keys`, by id. An empty key is left out, and of equal keys the last wins."""
-    bits = max(2 * len(keys), 2).bit_length()
-    tables = {
-        "text": b"".join([*keys, bytes(SLACK)]),
-        "bounds": bytearray(4 * len(keys) + 4),
-        "slots": bytearray(4 << bits),
-        "bits": bits,
-    }
-    lexicon: Lexicon = Lexicon(tables)
+def build_lexicon(keys: list[bytes], wanted: "bytes | bytearray") -> "dict[str, Any]":
+    """The tables of a `Lexicon` of the `keys`, by id, that are not empty and that `wanted` marks.
+
+    Low ids go in first, since they tend to be the frequent ones.
+    """
+    marks: p_uchar = cython.cast(p_uchar, address_of(wanted))
+    slots = bytearray((2 * (len(wanted) - wanted.count(0)) + 64) * cython.sizeof(LexiconSlot))
+    lexicon: Lexicon = Lexicon({"slots": slots, "long_keys": b""})
+    pool: Buffer = Buffer()
     token: uint
-    tag: uint = 0
-    for token in range(len(keys)):
-        lexicon.bounds[token + 1] = lexicon.bounds[token] + len(keys[token])
-        if lexicon.size_of(token):
-            slot: p_uint = lexicon.locate(lexicon.text_of(token), lexicon.size_of(token), cython.address(tag))
-            slot[0] = tag | (token + 1)
-    return tables
+    for token in range(min(len(keys), len(wanted))):
+        text: bytes = keys[token]
+        size: uint = len(text) if marks[token] else 0
+        if size == 0:
+            continue
+        pool.reserve(pool.size + 4 + size)
+        memcpy(pool.data + pool.size, cython.address(size), 4)
+        memcpy(pool.data + pool.size + 4, cython.cast(p_uchar, text), size)
+        key: LexiconSlot = lexicon_key(pool.data + pool.size + 4, size)
+        slot: pointer[LexiconSlot] = lexicon.home(key)
+        while slot[0].label:
+            slot[0].label |= WENT_PAST
+            slot = lexicon.after(slot)
+        slot[0] = key
+        slot[0].label |= token
+        if size > INLINE_KEY_BYTES:
+            slot[0].tail = pool.size
+            pool.size += 4 + size
+    return {"slots": slots, "long_keys": pool.data[: pool.size] + bytes(SLACK)}

@@ -12,6 +12,7 @@ if not cython.compiled:
 # The next merge is the winner of a tournament in groups of eight, so a merge costs O(log n). A short piece has
 # only the final, which is a plain scan.
 FINALISTS = cython.declare(cython.const[Py_ssize_t], 32)
+NO_BID = cython.declare(cython.const[ulonglong], ((1 << 22) - 1) << 32)  # the bid of NO_PAIR
 
 
 @cython.cfunc
@@ -31,7 +32,7 @@ def least_of_eight(bids: p_ulonglong) -> ulonglong:
 def withdraw_eight(bids: p_ulonglong) -> cython.void:
     index: Py_ssize_t
     for index in range(8):
-        bids[index] = NO_PAIR
+        bids[index] = NO_BID
 
 
 @cython.cfunc
@@ -52,9 +53,13 @@ def replay_rounds(bids: p_ulonglong, entrants: Py_ssize_t, index: Py_ssize_t) ->
 class Merger:
     """Merges a row of symbols. They are numbered from 1, between two that never merge."""
 
-    table: object
+    tables: object
+    merge_count: Py_ssize_t
     pairs: p_ulonglong
-    pair_slots: ulonglong
+    pair_buckets: ulonglong
+    # NO_BID, then by a pair's value its rank above its product. NULL if the value can stand for both, as it can
+    # when ids are in the order of merging.
+    merges: p_ulonglong
     sink: Sink
     space: Buffer
     capacity: Py_ssize_t
@@ -65,10 +70,12 @@ class Merger:
     bids: p_ulonglong  # the rank of that merge above the symbol's number, so that the least is also the leftmost
     highest_rank: uint
 
-    def __init__(self, table: "bytes | bytearray", sink: Sink) -> None:
-        self.table = table
-        self.pairs = cython.cast(p_ulonglong, address_of(table))
-        self.pair_slots = len(table) // 16
+    def __init__(self, pairs: "bytes | bytearray", merges: "bytes | bytearray", sink: Sink) -> None:
+        self.tables = pairs, merges
+        self.pairs = cython.cast(p_ulonglong, address_of(pairs))
+        self.pair_buckets = len(pairs) // 16
+        self.merges = cython.cast(p_ulonglong, address_of(merges)) if merges else cython.NULL
+        self.merge_count = len(merges) // 8
         self.sink = sink
         self.space = Buffer()
 
@@ -93,10 +100,19 @@ class Merger:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
+    def merge_of(self, value: ulonglong) -> ulonglong:
+        return value << 32 | value if self.merges == cython.NULL else self.merges[(value + 1) & NO_PAIR]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
     def bid(self, left: uint, right: uint) -> cython.void:
-        found: ulonglong = find_pair(self.pairs, self.pair_slots, self.symbols[left], self.symbols[right])
-        self.products[left] = found & LOW_HALF
-        self.bids[left] = found & ~LOW_HALF | left
+        merge: ulonglong = self.merge_of(
+            find_pair(self.pairs, self.pair_buckets, self.symbols[left], self.symbols[right])
+        )
+        self.products[left] = merge & LOW_HALF
+        self.bids[left] = merge & ~LOW_HALF | left
 
     @cython.cfunc
     @cython.nogil
@@ -125,7 +141,7 @@ class Merger:
             best: ulonglong = least_of_eight(final)
             for index in range(8, finalists, 8):
                 best = min(best, least_of_eight(final + index))
-            if best >= ~LOW_HALF:
+            if best >= NO_BID:
                 return 0
             self.highest_rank = max(self.highest_rank, cython.cast(uint, best >> 32))
             left = best & LOW_HALF
@@ -135,7 +151,7 @@ class Merger:
             self.symbols[left] = self.products[left]
             self.following[left] = after
             self.preceding[after] = left
-            self.bids[right] = NO_PAIR
+            self.bids[right] = NO_BID
             self.bid(before, left)
             self.bid(left, after)
             if count > FINALISTS:

@@ -1,68 +1,79 @@
-"""Maps a pair of ids, or of characters, to its rank and to what it joins into."""
+"""Maps a pair of ids, or of characters, to a number.
+
+Merging waits on one look-up after another, so the table is as dense as can be, to stay in the processor's caches, and
+a search has no branch. It is a cuckoo table: a pair stands in one of two buckets of two slots. A slot is one word,
+with 21 bits for each of the pair, inverted so that zero is an empty slot, and then 22 for the value.
+"""
 
 import cython
-from cython import p_ulonglong, uint, ulonglong
+from cython import Py_ssize_t, p_ulonglong, uint, ulonglong
+
+from anytok.errors import UnsupportedError
 
 if not cython.compiled:
-    from anytok.kernel.hashing import MIX_A
+    from anytok.kernel.hashing import MIX_A, MIX_B
     from anytok.kernel.memory import address_of
 
-# A slot is two words: the key, and the rank above the product. The key's highest bit says that some insertion went past
-# this slot, so a search that sees it clear can stop, found or not, with no branch that is hard to predict.
-PASSED = cython.declare(cython.const[ulonglong], 0x4000000000000000)
-NO_PAIR = cython.declare(cython.const[ulonglong], -1)
+NO_PAIR = cython.declare(cython.const[ulonglong], (1 << 22) - 1)  # also the mask of a value
+MOST_DISPLACEMENTS = cython.declare(cython.const[Py_ssize_t], 1 << 16)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def pair_key(left: uint, right: uint) -> ulonglong:
-    """Never zero, which marks an empty slot."""
-    return (cython.cast(ulonglong, left) << 24) + right + 1
+def pair_key(left: ulonglong, right: ulonglong) -> ulonglong:
+    return ~(left << 21 | right) << 22
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def pair_home(slots: p_ulonglong, count: ulonglong, key: ulonglong) -> p_ulonglong:
-    return slots + 2 * ((key * MIX_A >> 32) * count >> 32)
+def pair_bucket(slots: p_ulonglong, buckets: ulonglong, key: ulonglong, mix: ulonglong) -> p_ulonglong:
+    return slots + 2 * (((key ^ key >> 32) * mix >> 32) * buckets >> 32)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def find_pair(slots: p_ulonglong, count: ulonglong, left: uint, right: uint) -> ulonglong:
-    """The rank above the product, or NO_PAIR."""
+def find_pair(slots: p_ulonglong, buckets: ulonglong, left: uint, right: uint) -> ulonglong:
+    """The pair's value, or NO_PAIR. At most one of the two may be NO_ID."""
     key: ulonglong = pair_key(left, right)
-    slot: p_ulonglong = pair_home(slots, count, key)
-    while slot[0] ^ key > PASSED:
-        slot = slot + 2 if slot + 2 < slots + 2 * count else slots
-    return slot[1] | -cython.cast(ulonglong, (slot[0] ^ key) << 2 != 0)
+    first: p_ulonglong = pair_bucket(slots, buckets, key, MIX_A)
+    second: p_ulonglong = pair_bucket(slots, buckets, key, MIX_B)
+    in_first: ulonglong = min(first[0] ^ key, first[1] ^ key)
+    in_second: ulonglong = min(second[0] ^ key, second[1] ^ key)
+    return min(in_first, in_second, NO_PAIR)
 
 
 @cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def put_pair(slots: p_ulonglong, count: ulonglong, left: uint, right: uint, rank: uint, product: uint) -> cython.void:
-    key: ulonglong = pair_key(left, right)
-    slot: p_ulonglong = pair_home(slots, count, key)
-    while slot[0] and slot[0] & ~PASSED != key:
-        slot[0] |= PASSED
-        slot = slot + 2 if slot + 2 < slots + 2 * count else slots
-    slot[0] |= key
-    slot[1] = cython.cast(ulonglong, rank) << 32 | product
+def put_pair(slots: p_ulonglong, buckets: ulonglong, left: uint, right: uint, value: uint) -> cython.int:
+    entry: ulonglong = pair_key(left, right) | value
+    dice: ulonglong = entry
+    for _ in range(MOST_DISPLACEMENTS):
+        first: p_ulonglong = pair_bucket(slots, buckets, entry & ~NO_PAIR, MIX_A)
+        second: p_ulonglong = pair_bucket(slots, buckets, entry & ~NO_PAIR, MIX_B)
+        # Slots fill in this order and never empty, so the pair, if it is there already, comes before any empty one.
+        choice: uint
+        for choice in range(4):
+            slot: p_ulonglong = (first if choice < 2 else second) + choice % 2
+            if slot[0] == 0 or slot[0] ^ entry <= NO_PAIR:
+                slot[0] = entry
+                return 0
+        dice = dice * MIX_A + 1
+        slot = (first if dice >> 63 else second) + (dice >> 62 & 1)
+        slot[0], entry = entry, slot[0]
+    raise UnsupportedError("the merges collide in the hash table as no real vocabulary's do")
 
 
 def empty_pair_table(capacity: int) -> bytearray:
-    """Room for `capacity` pairs. Small tables are sparser, which costs little and shortens searches."""
-    return bytearray(16 * (2 * capacity + min(6 * capacity, 1 << 17) + 1))
+    return bytearray(16 * (capacity * 5 // 8 + 256))
 
 
-def build_pair_table(products: dict[tuple[int, int], int]) -> bytearray:
-    table = empty_pair_table(len(products))
-    for (left, right), product in products.items():
-        put_pair(cython.cast(p_ulonglong, address_of(table)), len(table) // 16, left, right, 0, product)
+def build_pair_table(values: dict[tuple[int, int], int]) -> bytearray:
+    table = empty_pair_table(len(values))
+    for (left, right), value in values.items():
+        put_pair(cython.cast(p_ulonglong, address_of(table)), len(table) // 16, left, right, value)
     return table

@@ -14,7 +14,7 @@ if not cython.compiled:
     from typing import Any
 
     from anytok.kernel.lexicon import NO_ID
-    from anytok.kernel.memory import Buffer, address_of
+    from anytok.kernel.memory import Buffer, address_of, copy_in_blocks
     from anytok.kernel.utf8 import count_chars, skip_backward, skip_forward
 
 # A piece's flags. An edge that is neither opening nor closing is a cut: the true piece goes on beyond it.
@@ -82,6 +82,16 @@ class Sink:
     @cython.exceptval(-1, check=False)
     def make_room(self, words: Py_ssize_t) -> cython.int:
         return self.records.reserve(4 * (self.length + words))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def extend(self, words: p_uint, count: Py_ssize_t) -> cython.int:
+        self.make_room(count)
+        copy_in_blocks(self.records.data + 4 * self.length, cython.cast(p_uchar, words), 4 * count)
+        self.length += count
+        return 0
 
     @cython.cfunc
     @cython.inline
@@ -245,6 +255,7 @@ class ModelStage(Consumer):
     @cython.cfunc
     @cython.final
     @cython.nogil
+    @cython.exceptval(-1, check=False)
     def emit_fused_unk(
         self, first_record: Py_ssize_t, spans: p_ulonglong, start: Py_ssize_t, end: Py_ssize_t
     ) -> cython.int:
@@ -261,3 +272,9 @@ class ModelStage(Consumer):
     @cython.exceptval(check=False)
     def settle(self) -> cython.void:
         """Bring the sink's sum up to date with the tokens that were recalled from the cache."""
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def expect(self, text: p_uchar, size: Py_ssize_t) -> cython.void:
+        """A hint that this chunk will soon be computed, and may arrive as one piece."""

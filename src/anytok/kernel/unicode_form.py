@@ -42,7 +42,7 @@ class UnicodeFormStage(Rewriter):
     chars: p_uint
     decompositions: p_uint
     compositions: p_ulonglong
-    composition_slots: ulonglong
+    composition_buckets: ulonglong
     composes: cython.bint
     unsorted: Buffer
 
@@ -50,7 +50,7 @@ class UnicodeFormStage(Rewriter):
         self.chars = cython.cast(p_uint, address_of(tables["chars"]))
         self.decompositions = cython.cast(p_uint, address_of(tables["decompositions"]))
         self.compositions = cython.cast(p_ulonglong, address_of(tables["compositions"]))
-        self.composition_slots = len(tables["compositions"]) // 16
+        self.composition_buckets = len(tables["compositions"]) // 16
         self.composes = tables["composes"]
         self.unsorted = Buffer()
 
@@ -163,8 +163,8 @@ class UnicodeFormStage(Rewriter):
         trailing: uint = second - NO_TRAILING_JAMO
         if syllable < SYLLABLES and syllable % TRAILING_JAMOS == 0 and 0 < trailing < TRAILING_JAMOS:
             return first + trailing
-        found: ulonglong = find_pair(self.compositions, self.composition_slots, first, second)
-        return 0 if found == NO_PAIR else found & EDIT_CHAR
+        found: ulonglong = find_pair(self.compositions, self.composition_buckets, first, second)
+        return 0 if found == NO_PAIR else found
 
     @cython.cfunc
     @cython.nogil

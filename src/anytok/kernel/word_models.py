@@ -100,6 +100,7 @@ class WordLevelStage(ModelStage):
 
     @cython.cfunc
     @cython.nogil
+    @cython.exceptval(-1, check=False)
     def fall_back(self, text: p_uchar, spans: p_ulonglong, start: Py_ssize_t, end: Py_ssize_t) -> cython.int:
         """Record a token for each byte of a word, and say whether all of them had one."""
         at: Py_ssize_t

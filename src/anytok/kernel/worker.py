@@ -13,6 +13,7 @@ if not cython.compiled:
     from anytok.kernel.cache import (
         CACHED_BYTES,
         FIRST_WORD_BITS,
+        IN_ARENA,
         INLINE_WORDS,
         KEY_FLAGS_SHIFT,
         Cache,
@@ -28,7 +29,7 @@ if not cython.compiled:
     from anytok.kernel.memory import Buffer
     from anytok.kernel.rewriting import AffixStage, CharMapStage, SpellBytesStage, StripStage
     from anytok.kernel.source import Source
-    from anytok.kernel.stage import CLOSES, OPENS, STARTS_TEXT, Consumer, ModelStage, Sink
+    from anytok.kernel.stage import CLOSES, LOW_HALF, OPENS, STARTS_TEXT, Consumer, ModelStage, Sink
     from anytok.kernel.unicode_form import UnicodeFormStage
     from anytok.kernel.unigram import UnigramStage
     from anytok.kernel.utf8 import continues_char, count_chars
@@ -70,6 +71,8 @@ class Worker:
     heeded: ulonglong
     keys: Buffer
     hashes: Buffer
+    hits: Buffer
+    leftovers: Buffer
     spans: Buffer
     chars_done: Py_ssize_t
 
@@ -87,6 +90,9 @@ class Worker:
         self.keys, self.hashes, self.spans = Buffer(), Buffer(), Buffer()
         self.keys.reserve((WINDOW + 2) * cython.sizeof(CacheKey))
         self.hashes.reserve((WINDOW + 2) * 4)
+        self.hits, self.leftovers = Buffer(), Buffer()
+        self.hits.reserve((WINDOW + 2) * 4 * INLINE_WORDS)
+        self.leftovers.reserve((WINDOW + 2) * 8)
 
     @cython.cfunc
     @cython.inline
@@ -169,39 +175,50 @@ class Worker:
             keys[0].high |= (flags & ~CLOSES) << KEY_FLAGS_SHIFT
             keys[count - 1].high |= (flags & CLOSES) << KEY_FLAGS_SHIFT
             hashes[0], hashes[count - 1] = hash_key(keys), hash_key(keys + count - 1)
-        index = 0
-        while index < count:
-            if self.sink.width == 1:
-                index = self.recall_hits(keys, hashes, index, count)
-                if index == count:
-                    break
+        if self.sink.width == 1:
+            return self.recall_ids(keys, hashes, count)
+        for index in range(count):
             length: Py_ssize_t = self.sink.length
             self.recall_chunk(keys + index, text + bounds[index], bounds[index + 1] - bounds[index])
             self.place_spans(length, text + bounds[index], bounds[index + 1] - bounds[index])
-            index += 1
         return 0
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def recall_hits(self, keys: pointer[CacheKey], hashes: p_uint, index: Py_ssize_t, count: Py_ssize_t) -> Py_ssize_t:
-        """Write chunks for as long as their ids stand in their home slots, and return the first whose don't."""
-        self.sink.make_room(INLINE_WORDS * (count - index))
-        out: p_uint = self.sink.words() + self.sink.length
+    def recall_ids(self, keys: pointer[CacheKey], hashes: p_uint, count: Py_ssize_t) -> cython.int:
+        """Gather the ids that stand in their chunks' home slots, with no branch; then fit the other chunks' in."""
         slots: pointer[CacheSlot] = self.cache.slots
         shift: uint = self.cache.shift
-        while index < count:
+        hits: p_uint = cython.cast(p_uint, self.hits.data)
+        gathered: Py_ssize_t = 0
+        leftovers: p_ulonglong = cython.cast(p_ulonglong, self.leftovers.data)  # the index above where it belongs
+        left: Py_ssize_t = 0
+        index: Py_ssize_t
+        for index in range(count):
             slot: pointer[CacheSlot] = slots + (hashes[index] >> shift)
             first: uint = slot[0].first
-            if cython.unlikely(not same_key(cython.address(slot[0].key), keys + index) or first >> 24 > INLINE_WORDS):
-                break
-            memcpy(out, cython.address(slot[0].first), 4 * INLINE_WORDS)
-            out[0] = first & FIRST_WORD_BITS
-            out += first >> 24
-            index += 1
-        self.sink.length = out - self.sink.words()
-        return index
+            hit: Py_ssize_t = same_key(cython.address(slot[0].key), keys + index) & (first < IN_ARENA << 24)
+            memcpy(hits + gathered, cython.address(slot[0].first), 4 * INLINE_WORDS)
+            hits[gathered] = first & FIRST_WORD_BITS
+            leftovers[left] = index << 32 | gathered
+            left += 1 - hit
+            gathered += first >> 24 & -hit
+        text: p_uchar = self.window.text.data
+        bounds: p_uint = self.window.bounds
+        turn: Py_ssize_t
+        for turn in range(left):
+            index = leftovers[turn] >> 32
+            if not self.cache.expect(keys + index):
+                self.model.expect(text + bounds[index], bounds[index + 1] - bounds[index])
+        written: Py_ssize_t = 0
+        for turn in range(left):
+            index = leftovers[turn] >> 32
+            self.sink.extend(hits + written, (leftovers[turn] & LOW_HALF) - written)
+            written = leftovers[turn] & LOW_HALF
+            self.recall_chunk(keys + index, text + bounds[index], bounds[index + 1] - bounds[index])
+        return self.sink.extend(hits + written, gathered - written)
 
     @cython.cfunc
     @cython.inline
