@@ -1,0 +1,171 @@
+"""Threads, forks, pickles, signals and memory, as a server meets them."""
+
+import copy
+import multiprocessing
+import os
+import pickle
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import engines
+
+TEXTS = [f"Row {number} says <|endoftext|> naïve 世界 " * 20 for number in range(600)]
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and forks")
+measures_memory = pytest.mark.own_allocator
+
+
+def run_program(name, body, **environment):
+    """Runs `body` in a new process that has `tok` and `resident_mb`, and returns what it prints."""
+    start = f"""
+        import os, anytok, numpy
+        tok = anytok.load({engines.ours(name).source!r})
+        def resident_mb(field=1):
+            with open("/proc/self/statm") as file:
+                return int(file.read().split()[field]) * os.sysconf("SC_PAGESIZE") / 2**20
+    """
+    program = textwrap.dedent(start) + textwrap.dedent(body)
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | environment, capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_sixteen_threads_keep_their_own_options():
+    tokenizer = engines.ours("roberta")
+    text = "<s>one two three<mask> 世界 " * 400
+
+    def work(number):
+        options = {"add_special_tokens": bool(number & 1), "parse_special": bool(number & 2)}
+        ids = tokenizer.encode(text, **options)
+        return (
+            ids,
+            tokenizer.encode_batch([text] * 20, **options)[19].tolist(),
+            tokenizer.encode_with_offsets(text, **options).offsets.tolist(),
+            tokenizer.decode(ids, skip_special_tokens=bool(number & 4)),
+            tokenizer([text], truncation=True, max_length=8 + number, **options)["input_ids"],
+        )
+
+    expected = list(map(work, range(16)))
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(work, list(range(16)) * 4)) == expected * 4
+
+
+def check_batch(tokenizer, expected):
+    assert tokenizer.encode_batch(TEXTS, threads=2).tolist() == expected
+
+
+@on_linux
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_children_forked_during_and_after_batches_work():
+    tokenizer = engines.ours("gpt2")
+    expected = tokenizer.encode_batch(TEXTS, threads=2).tolist()
+    stop = threading.Event()
+
+    def keep_busy():
+        while not stop.is_set():
+            tokenizer.encode_batch(TEXTS, threads=2)
+
+    busy = threading.Thread(target=keep_busy)
+    fork = multiprocessing.get_context("fork")
+    children = [fork.Process(target=check_batch, args=(tokenizer, expected), daemon=True) for _ in range(5)]
+    children[0].start()
+    busy.start()
+    for child in children[1:]:
+        child.start()
+    stop.set()
+    busy.join()
+    for child in children:
+        child.join(60)
+    assert [child.exitcode for child in children] == [0] * 5
+
+
+def test_a_pickle_is_small_and_needs_no_file_or_cache(tmp_path, monkeypatch):
+    tokenizer = engines.ours("roberta")
+    assert len(pickle.dumps(tokenizer)) < os.path.getsize(tokenizer.source) / 2
+    assert copy.deepcopy(tokenizer) is tokenizer
+    monkeypatch.setenv("ANYTOK_CACHE", str(tmp_path))
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(type(tokenizer).encode, (tokenizer, "<s>a <mask></s>")) == [0, 0, 102, 50264, 2, 2]
+    assert pickle.loads(pickle.dumps(tokenizer)).spec == tokenizer.spec
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("gpt2", "tok.encode_batch([text] * 100_000, threads=1)"),
+        ("gpt2", "tok.encode_batch([text] * 100_000, threads=3)"),
+        ("gpt2", "tok.encode_batch(['ab' * 5_000_000] * 1000, threads=2)"),
+        ("t5", "tok.encode_batch(['ab' * 5_000_000] * 1000, threads=1)"),
+    ],
+)
+def test_a_signal_ends_a_call_that_would_run_for_minutes(name, call):
+    body = f"""
+        import signal
+        text = "word after word " * 100_000
+        before = tok.encode(text[:99])
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print("interrupted", tok.encode(text[:99]) == before)
+    """
+    assert run_program(name, body) == ["interrupted", "True"]
+
+
+@on_linux
+@measures_memory
+@pytest.mark.parametrize(
+    "call", ["tok.encode('k' * 20_000_000)", "tok.encode_batch([text] * 999)", "tok.encode_with_offsets(text * 30)"]
+)
+def test_running_out_of_memory_raises(call):
+    body = f"""
+        import resource
+        text = "a b " * 250_000
+        tok.encode_batch([text]), tok.encode_with_offsets("a")
+        resource.setrlimit(resource.RLIMIT_AS, (int(resident_mb(0) + 150) << 20, -1))
+        try:
+            {call}
+        except MemoryError:
+            print("raised", *tok.encode("Hello world"))
+    """
+    assert run_program("gpt2", body) == ["raised", "15496", "995"]
+
+
+@on_linux
+@measures_memory
+@pytest.mark.parametrize("name", ["gpt2", "llama-2", "t5"])
+def test_memory_levels_off_under_endless_distinct_words(name):
+    body = """
+        letters = str.maketrans("0123456789", "etaoinshrd")
+        for turn in range(12):
+            words = (f"{turn * 50_000 + n}" * (1 + n % 4) for n in range(50_000))
+            tok.encode_batch([" ".join(words).translate(letters)], threads=1)
+            print(resident_mb())
+    """
+    sizes = list(map(float, run_program(name, body, ANYTOK_THREAD_CACHE_MB="3")))
+    assert sizes[-1] < sizes[3] + 8
+
+
+@on_linux
+@measures_memory
+def test_memory_levels_off_under_short_lived_threads_and_tokenizers():
+    body = """
+        import threading
+        text = " ".join(map(str, range(3000)))
+        for turn in range(300):
+            for use in (tok.encode, anytok.load(tok.source).encode_with_offsets):
+                thread = threading.Thread(target=use, args=(text,))
+                thread.start()
+                thread.join()
+            print(resident_mb())
+    """
+    sizes = list(map(float, run_program("bert", body)))
+    assert sizes[-1] < sizes[50] + 8
