@@ -4,9 +4,9 @@ import json
 from functools import cache
 
 import tokenizers
+import zoo
 
 import anytok
-import zoo
 from anytok.compiler import compile_spec
 from anytok.formats import tokenizer_json
 

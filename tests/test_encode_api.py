@@ -2,11 +2,11 @@ import copy
 import subprocess
 import sys
 
+import engines
 import numpy as np
 import pytest
 
 import anytok
-import engines
 from anytok import limits
 
 

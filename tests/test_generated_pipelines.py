@@ -8,12 +8,12 @@ import os
 import random
 from itertools import pairwise
 
+import engines
+import generated
 import pytest
 from msgspec.structs import replace
 
 import anytok
-import engines
-import generated
 from anytok import steps
 from anytok.formats import tokenizer_json
 from anytok.spec import Unigram
@@ -72,7 +72,7 @@ def beyond_tokenizer_json(rng, spec):
 
     return replace(
         spec,
-        model=replace(spec.model, summing="text") if isinstance(spec.model, Unigram) else spec.model,
+        model=replace(spec.model, summing="text", reserved=(0,)) if isinstance(spec.model, Unigram) else spec.model,
         normalizers=with_extra(spec.normalizers),
         pre_tokenizers=with_extra(spec.pre_tokenizers),
         longest_added_first=generated.flip(rng),

@@ -10,9 +10,8 @@ import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 import engines
+import pytest
 
 TEXTS = [f"Row {number} says <|endoftext|> naïve 世界 " * 20 for number in range(600)]
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and forks")
@@ -30,7 +29,12 @@ def run_program(name, body, **environment):
     """
     program = textwrap.dedent(start) + textwrap.dedent(body)
     done = subprocess.run(
-        [sys.executable, "-c", program], env=os.environ | environment, capture_output=True, text=True, timeout=120
+        [sys.executable, "-c", program],
+        env=os.environ | environment,
+        check=False,
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
@@ -99,23 +103,25 @@ def test_a_pickle_is_small_and_needs_no_file_or_cache(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "call"),
     [
-        ("gpt2", "tok.encode_batch([text] * 100_000, threads=1)"),
-        ("gpt2", "tok.encode_batch([text] * 100_000, threads=3)"),
-        ("gpt2", "tok.encode_batch(['ab' * 5_000_000] * 1000, threads=2)"),
-        ("t5", "tok.encode_batch(['ab' * 5_000_000] * 1000, threads=1)"),
+        ("gpt2", "tok.encode_batch([text] * 10_000, threads=1)"),
+        ("gpt2", "tok.encode_batch([text] * 10_000, threads=3)"),
+        ("gpt2", "tok.encode_batch(['ab' * 5_000_000] * 30, threads=2)"),
+        ("t5", "tok.encode_batch(['ab' * 5_000_000] * 30, threads=1)"),
     ],
 )
-def test_a_signal_ends_a_call_that_would_run_for_minutes(name, call):
+def test_a_signal_ends_a_long_call(name, call):
     body = f"""
-        import signal
+        import signal, traceback
         text = "word after word " * 100_000
         before = tok.encode(text[:99])
         signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
         try:
             {call}
-        except KeyboardInterrupt:
-            print("interrupted", tok.encode(text[:99]) == before)
+        except KeyboardInterrupt as error:
+            # A signal that waited for the call to return would be raised outside the kernel.
+            frames = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+            print("interrupted", "kernel" in frames[-1] and tok.encode(text[:99]) == before)
     """
     assert run_program(name, body) == ["interrupted", "True"]
 

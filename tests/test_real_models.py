@@ -6,11 +6,10 @@ ANYTOK_EXHAUSTIVE=1 compares the whole corpora, and every code point for every m
 import os
 import random
 
-import numpy as np
-import pytest
-
 import engines
 import generated
+import numpy as np
+import pytest
 import zoo
 
 EXHAUSTIVE = bool(os.environ.get("ANYTOK_EXHAUSTIVE"))

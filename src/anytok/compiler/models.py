@@ -212,6 +212,7 @@ def _compile_unigram(model: Unigram, keys: list[bytes]) -> Tables:
         "greatest_score": greatest,
         "byte_ids": array("I", _fallback_ids(model.vocab, model.byte_fallback)).tobytes(),
         "sums": sums,
-        # A sum that starts afresh for each piece would be rounded differently from a cut on.
-        "adjacent": _adjacent(keys, False) if sums else None,
+        # A sum that starts afresh for each piece would be rounded differently from a cut on. And text that spells
+        # the unknown token fuses with unknowns beside it.
+        "adjacent": _adjacent(keys, False) if sums and (model.unk_id is None or not keys[model.unk_id]) else None,
     }

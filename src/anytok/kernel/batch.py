@@ -22,7 +22,7 @@ if not cython.compiled:
     from anytok.kernel.engine import GIL_KEPT_UNITS, Engine, available_cores
     from anytok.kernel.memory import Buffer
     from anytok.kernel.source import Source, skip_units
-    from anytok.kernel.stage import CLOSES, OPENS, STARTS_TEXT
+    from anytok.kernel.stage import CLOSES, OPENS, STARTS_TEXT, Sink
     from anytok.kernel.worker import Worker
 
 TASK_UNITS = cython.declare(cython.const[Py_ssize_t], 1 << 15)
@@ -129,7 +129,7 @@ class Batch:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def plan(self) -> Py_ssize_t:
+    def plan(self, sink: Sink) -> Py_ssize_t:
         """Divide the rows into tasks, and return the size of the last."""
         row: Py_ssize_t = 0
         at: Py_ssize_t = 0
@@ -143,7 +143,7 @@ class Batch:
             while row < self.row_count and size < TASK_UNITS:
                 end: Py_ssize_t = self.rows[row].length
                 if end - at > 2 * TASK_UNITS and not self.engine.sums:
-                    end = self.engine.cuts.next_from(self.rows + row, at + TASK_UNITS)
+                    end = self.task_end(self.rows + row, at + TASK_UNITS, sink)
                 size += end - at + UNITS_PER_ROW
                 task[0].last_row, task[0].end = row, end
                 at = end if end < self.rows[row].length else 0
@@ -151,13 +151,26 @@ class Batch:
         return size
 
     @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def task_end(self, row: pointer[Source], at: Py_ssize_t, sink: Sink) -> Py_ssize_t:
+        """The next cut. The search can be long, so it lets signals through."""
+        while True:
+            stop: Py_ssize_t = min(at + TASK_UNITS, row[0].length)
+            at = self.engine.cuts.next_from(row, at, stop)
+            sink.tick(TASK_UNITS)
+            if at < stop or at == row[0].length:
+                return at
+
+    @cython.cfunc
     def run(self, threads: "int | None") -> cython.int:
         if threads is not None and threads < 1:
             raise ValueError(f"threads must be at least 1, not {threads}")
-        last_size: Py_ssize_t = self.plan()
-        self.workers.append(self.engine.take_worker(False))
+        worker: Worker = self.engine.take_worker(False)
+        self.workers.append(worker)
+        last_size: Py_ssize_t = self.plan(worker.sink)
         if self.task_count <= 1 and last_size <= GIL_KEPT_UNITS:
-            self.work(self.workers[0])
+            self.work(worker)
         else:
             self.run_threads(min(threads or available_cores(), self.task_count // TASKS_PER_THREAD))
         self.ids.resize(self.ids.size)
@@ -276,9 +289,9 @@ class Batch:
         self.id_count += task[0].count
         if self.keeps_ids:
             if 4 * self.id_count > self.ids.capacity:
-                # Reserve generously for the tasks to come: pages that are never touched cost nothing.
+                # Reserve generously for the tasks to come, up to 128 MB of text: untouched pages cost nothing.
                 per_task: Py_ssize_t = min(self.id_count // self.next_to_place * 3 // 2, 3 * TASK_UNITS)
-                self.ids.grow(4 * (self.id_count + per_task * (self.task_count - self.next_to_place)))
+                self.ids.grow(4 * (self.id_count + per_task * min(self.task_count - self.next_to_place, 4096)))
             memcpy(self.ids.data + self.ids.size, ids, 4 * task[0].count)
             self.ids.size = 4 * self.id_count
         return 0

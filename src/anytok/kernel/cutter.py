@@ -65,12 +65,12 @@ class Cuts:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def next_from(self, source: pointer[Source], at: Py_ssize_t) -> Py_ssize_t:
-        """The first cut from `at` on, or else the end."""
+    def next_from(self, source: pointer[Source], at: Py_ssize_t, end: Py_ssize_t) -> Py_ssize_t:
+        """The first cut from `at` on, or else `end`, which is no further than the end of the source."""
         at = max(at, 1)
-        while at < source[0].length and not self.is_at(source, at):
+        while at < end and not self.is_at(source, at):
             at += 1
-        return min(at, source[0].length)
+        return min(at, end)
 
     @cython.cfunc
     @cython.nogil
@@ -124,9 +124,9 @@ class Window:
             done: Py_ssize_t = self.bounds[self.count]
             self.text.size -= done
             memmove(self.text.data, self.text.data + done, self.text.size)
-        if cython.unlikely(self.text.size + 4 * WINDOW > self.text.capacity):
+        if cython.unlikely(self.text.size > WINDOW):
             check_unbroken(self.text.size)
-            self.text.grow(self.text.size + 4 * WINDOW)
+        self.text.reserve(self.text.size + 4 * WINDOW)
         length: Py_ssize_t = min(source[0].length, WINDOW)
         if source[0].kind == 2:
             self.take(source, length, 2)

@@ -116,7 +116,7 @@ class Engine:
         """The first index from `at` on where `text` can be divided without changing its ids, or else its length."""
         source = cython.declare(Source)
         open_source(cython.address(source), text)
-        return self.cuts.next_from(cython.address(source), at)
+        return self.cuts.next_from(cython.address(source), at, source.length)
 
     def previous_cut(self, text: str, at: Py_ssize_t) -> int:
         """The last such index up to `at`, or else 0. It stays a cut whatever is put before or after `text`."""
