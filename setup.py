@@ -1,5 +1,6 @@
 """Compile the kernel."""
 
+import compileall
 import sys
 
 from Cython.Build import cythonize
@@ -15,6 +16,9 @@ directives = {
     "initializedcheck": False,
     "auto_pickle": False,
 }
+if "editable_wheel" in sys.argv:
+    # Installers byte-compile a wheel but not a checkout, and compiling on import takes longer than a cached load.
+    compileall.compile_dir("src/anytok", quiet=1)
 setup(
     ext_modules=cythonize(kernel, force=True, build_dir="build", include_path=["src"], compiler_directives=directives)
 )

@@ -83,6 +83,7 @@ def test_absent_or_cut_off_merges_are_named(tmp_path):
     with pytest.raises(anytok.TokenizerError, match=r"needs its merges\.txt"):
         anytok.load(tmp_path)
     lines = (zoo.folder("gpt2") / "merges.txt").read_bytes().splitlines(keepends=True)
-    (tmp_path / "merges.txt").write_bytes(b"".join(lines[:-100]))
-    with pytest.raises(anytok.TokenizerError, match=r"^\S*merges\.txt: it lacks the merges of"):
-        anytok.load(tmp_path)
+    for kept in (0, -100, -1):
+        (tmp_path / "merges.txt").write_bytes(b"".join(lines[:kept]))
+        with pytest.raises(anytok.TokenizerError, match=r"^\S*merges\.txt: it lacks the merges of"):
+            anytok.load(tmp_path)

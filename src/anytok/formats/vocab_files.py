@@ -58,9 +58,12 @@ def _read_merges(data: Buffer, ids: dict[str, int]) -> bytes:
     merges = merge_triples(ids, *split_merges(lines))
     formed = set(array("I", merges)[2::3])
     unformed = [token for token, id in ids.items() if id not in formed and 1 < len(token) < 32]
-    orphans = sum(any(token[:at] in ids and token[at:] in ids for at in range(1, len(token))) for token in unformed)
-    if orphans > _MOST_ORPHANS:
-        raise damaged(f"it lacks the merges of {orphans} tokens of the vocabulary")
+    orphans = {
+        ids[token] for token in unformed if any(token[:at] in ids and token[at:] in ids for at in range(len(token)))
+    }
+    # Training numbers tokens in the order of their merges, so the one after the last merge shows even a slight cut.
+    if len(orphans) > _MOST_ORPHANS or (orphans and (not formed or max(formed) + 1 in orphans)):
+        raise damaged(f"it lacks the merges of {len(orphans)} tokens of the vocabulary")
     return merges
 
 
