@@ -87,8 +87,8 @@ def llama():
 
 
 @cache
-def bert():
-    pieces = substrings([text.lower() for text in TEXTS], [2]) + sorted({*"".join(TEXTS), "ᄒ", "ᄀ"} - {"q", "…"})
+def bert(lacking="q…▁"):
+    pieces = substrings([text.lower() for text in TEXTS], [2]) + sorted({*"".join(TEXTS), "ᄒ", "ᄀ"} - {*lacking})
     tokens = {"[UNK]": UNKNOWN, "[CLS]": CONTROL, "[SEP]": CONTROL}
     tokens |= dict.fromkeys([*pieces, *("▁" + piece for piece in pieces)], NORMAL)
     return vocabulary("bert", tokens) | {"unknown_token_id": 0, "bos_token_id": 1, "seperator_token_id": 2}
@@ -116,6 +116,7 @@ SAMPLES = {
     "llama with no prefix": lambda: llama() | {"add_space_prefix": False, "add_bos_token": False},
     "llama as phi-3": lambda: llama() | {"general.name": "Phi-3 mini"},
     "bert": bert,
+    "bert with a bare marker": lambda: bert(lacking="q"),
     "bert cased": lambda: bert() | {"normalizer.lowercase": False},
     "bert with accents": lambda: bert() | {"normalizer.strip_accents": False},
     "t5": lambda: t5() | {"add_space_prefix": True, "remove_extra_whitespaces": True},

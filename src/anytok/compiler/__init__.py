@@ -16,7 +16,7 @@ __all__ = ["Tables", "compile_front", "compile_spec"]
 def compile_spec(spec: Spec, model: Tables | None = None) -> Tables:
     """`model` may be the compiled model of a `Spec` that has the same model and pre-tokenizers, to share it."""
     pipeline = Pipeline(spec)
-    model = model or compile_model(spec.model, pipeline.byte_level)
+    model = model or compile_model(spec.model, pipeline.byte_level, pipeline.word_start)
     return {
         "pipeline": pipeline.tables(model),
         "model": model,

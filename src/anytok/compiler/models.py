@@ -5,6 +5,7 @@ table, or None if it needs to see each piece whole.
 """
 
 from array import array
+from collections.abc import Sequence
 from typing import assert_never
 
 from msgspec.structs import replace
@@ -24,6 +25,7 @@ from anytok.compiler.obstacles import KIND_COUNT, MARKER, MARKER_KIND, OTHER_KIN
 from anytok.compiler.stage import Tables
 from anytok.errors import UnsupportedError
 from anytok.spec import BPE, Model, Unigram, Vocab, WordLevel, WordPiece
+from anytok.steps import Prepend, Step
 
 NO_ID = (1 << 21) - 1
 GREATEST_SCORE = 1e30
@@ -38,7 +40,18 @@ def can_take_bytes(model: Model) -> bool:
     )
 
 
-def compile_model(model: Model, byte_level: bool) -> Tables:
+def word_start_of(model: Model, pre_tokenizers: Sequence[Step]) -> str:
+    """The character that a last `Prepend` puts before each word, if the model can look words up as though it had.
+
+    That step would rule out every cut at the start of a word.
+    """
+    match model, pre_tokenizers:
+        case WordPiece(), [*_, Prepend(char)] if len(char) == 1 and char not in model.vocab:
+            return char
+    return ""
+
+
+def compile_model(model: Model, byte_level: bool, word_start: str = "") -> Tables:
     if isinstance(model, BPE) and model.lacking_chars:
         model = _with_lacking_chars(model)
     keys = _keys(model, byte_level)
@@ -56,7 +69,8 @@ def compile_model(model: Model, byte_level: bool) -> Tables:
                 "kind": "word_piece",
                 "trie": build_trie(_ids_by_key(keys)),
                 "prefix": model.continuing_subword_prefix.encode(),
-                "most_chars": min(model.max_input_chars_per_word, 1 << 31),
+                "word_start": word_start.encode(),
+                "most_chars": min(model.max_input_chars_per_word - len(word_start), 1 << 31),
             }
         case WordLevel():
             return common | {

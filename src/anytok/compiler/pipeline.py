@@ -8,7 +8,7 @@ from anytok import limits, steps
 from anytok._kernel import Engine
 from anytok.compiler.added_tokens import AddedTokens
 from anytok.compiler.lowering import lower
-from anytok.compiler.models import BARE_SINK, can_take_bytes
+from anytok.compiler.models import BARE_SINK, can_take_bytes, word_start_of
 from anytok.compiler.obstacles import Obstacles
 from anytok.compiler.rewriting import SpellBytes
 from anytok.compiler.run_map import EVERY_CHAR, all_bits, char_table, from_set
@@ -39,6 +39,7 @@ class Pipeline:
         self.byte_level = (
             can_take_bytes(spec.model) and bool(pre_tokenizers) and isinstance(pre_tokenizers[-1], SpellBytes)
         )
+        self.word_start = word_start_of(spec.model, spec.pre_tokenizers)
         raw = {token.content: token for token in spec.added_tokens if token.stage == "raw"}
         later = self._as_normalized([token for token in spec.added_tokens if token.stage != "raw"], normalizers)
         # Every token by id. A normalized one decodes in its normalized form.
@@ -46,7 +47,7 @@ class Pipeline:
         for text, token in later.items():
             self.tokens[token.id] = text
         self.stages = [*self._extract(raw), *normalizers, *self._extract(later), *pre_tokenizers]
-        if self.byte_level:
+        if self.byte_level or self.word_start:
             self.stages.pop()
 
     def _extract(self, tokens: dict[str, AddedToken]) -> list[Stage]:

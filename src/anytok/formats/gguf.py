@@ -43,7 +43,6 @@ from anytok.steps import (
     Strip,
     StripDecoder,
     Translate,
-    WhitespaceSplit,
 )
 
 _ASCII_SPACES = " \t\n\v\f\r"
@@ -143,7 +142,8 @@ def _bert(header: Header, tokens: Tokens) -> Spec:
     lowercase = header.flag(PREFIX + "normalizer.lowercase", True)
     strip_accents = header.flag(PREFIX + "normalizer.strip_accents", lowercase)
     dropped = r"[[\p{Cc}\p{Cf}\p{Co}\x{FFFD}" + r"\p{M}" * strip_accents + r"]&&\S]+"
-    alone = rf"[\p{{P}}$+<=>^`|~{_CJK}]"
+    alone = rf"\p{{P}}$+<=>^`|~{_CJK}"
+    words = Split(Regex(with_old_categories(rf"[^\s{alone}]+|[{alone}]")), "Removed", invert=True)
     first, last = _role(tokens, "bos"), _role(tokens, "sep")
     tokens.roles.setdefault("cls", first)
     single = (Slot((first,)), Slot("A"), Slot((last,)))
@@ -153,7 +153,7 @@ def _bert(header: Header, tokens: Tokens) -> Spec:
             Translate(_bert_folding(lowercase, strip_accents)),
             Replace(Regex(with_old_categories(dropped)), ""),
         ),
-        pre_tokenizers=(WhitespaceSplit(), Split(Regex(with_old_categories(alone))), Prepend(MARKER)),
+        pre_tokenizers=(words, Prepend(MARKER)),
         single=single,
         pair=(*single, Slot("B", 1), Slot((last,), 1)),
         decoders=_marker_decoders(header, header.flag(PREFIX + "add_space_prefix", False), clean_spaces=True),

@@ -18,17 +18,23 @@ if not cython.compiled:
 @cython.cclass
 class WordPieceStage(ModelStage):
     trie: p_ulonglong
+    after_word_start: ulonglong
     after_prefix: ulonglong
     most_chars: Py_ssize_t
 
     def prepare(self, tables: "dict[str, Any]") -> None:
         self.trie = cython.cast(p_ulonglong, address_of(tables["trie"]))
         self.most_chars = tables["most_chars"]
-        self.after_prefix = self.trie[0]
-        for byte in bytes(tables["prefix"]):
-            if not descend(self.trie, cython.address(self.after_prefix), byte):
-                self.after_prefix = 0  # a node with no children
-                break
+        self.after_word_start = self.node_after(bytes(tables["word_start"]))
+        self.after_prefix = self.node_after(bytes(tables["prefix"]))
+
+    @cython.cfunc
+    def node_after(self, prefix: bytes) -> ulonglong:
+        node: ulonglong = self.trie[0]
+        for byte in prefix:
+            if not descend(self.trie, cython.address(node), byte):
+                return 0  # a node with no children
+        return node
 
     @cython.cfunc
     @cython.nogil
@@ -36,7 +42,7 @@ class WordPieceStage(ModelStage):
     def feed(self, text: p_uchar, size: Py_ssize_t, spans: p_ulonglong, flags: ulonglong) -> cython.int:
         self.sink.start_word()
         first_record: Py_ssize_t = self.sink.length
-        root: ulonglong = self.trie[0]
+        root: ulonglong = self.after_word_start
         token: uint = 0
         at: Py_ssize_t = 0
         if size <= self.most_chars or count_chars(text, size) <= self.most_chars:
