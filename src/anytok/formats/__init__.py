@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 # Modules with `matches(data)` and `read(data)`, in the order in which they are asked. Each is imported only then.
 READERS = (
-    "tekken",
     "tokenizer_json",
+    "tekken",
     "rank_file",
     "gguf",
     "llama2c",
