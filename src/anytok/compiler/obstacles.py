@@ -122,5 +122,6 @@ class Obstacles:
         return {
             "classes": char_table(lefts.map(lambda left: left << 8), rights),
             "by_class": by_class,
-            "by_ascii": b"".join(ascii_lefts.translate(by_class[right::256]) for right in rights.at(range(128))),
+            "by_ascii": b"".join(ascii_lefts.translate(by_class[right::256]) for right in rights.at(range(128)))
+            + bytes(256),
         }

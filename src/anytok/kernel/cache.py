@@ -22,6 +22,7 @@ INLINE_WORDS = cython.declare(cython.const[uint], 4)
 IN_ARENA = cython.declare(cython.const[uint], 0xFF)
 FIRST_WORD_BITS = cython.declare(cython.const[uint], (1 << 24) - 1)
 MOST_PROBES = cython.declare(cython.const[uint], 32)
+QUICKLY_GROWN_SLOTS = cython.declare(cython.const[Py_ssize_t], 1 << 16)
 FIRST_SLOT_BITS = cython.declare(cython.const[uint], 10)
 
 if cython.compiled:
@@ -212,7 +213,7 @@ class Cache:
             return 0
         old_block: p_void = self.block
         old: pointer[CacheSlot] = self.slots
-        self.allocate(self.shift - (2 if 4 * count <= self.most_slots else 1))
+        self.allocate(self.shift - (2 if 4 * count <= min(self.most_slots, QUICKLY_GROWN_SLOTS) else 1))
         index: Py_ssize_t
         for index in range(count + MOST_PROBES):
             if old[index].key.high:

@@ -2,7 +2,7 @@
 
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, pointer, uint
-from cython.cimports.libc.string import memcpy, memmove
+from cython.cimports.libc.string import memcpy, memmove, memset
 
 if not cython.compiled:
     from typing import Any
@@ -13,6 +13,27 @@ if not cython.compiled:
 
 WINDOW = cython.declare(cython.const[Py_ssize_t], 1024)  # in units of the source
 NO_LEFT = cython.declare(cython.const[uint], 0xFF00)  # the class before the first character, which allows no cut
+NO_ASCII = cython.declare(cython.const[uint], 0x80)  # a byte beside which `by_ascii` has no cut
+
+
+
+@cython.cfunc
+def list_set_bits() -> Buffer:
+    """For each byte, eight uint32: the places of its set bits, counted from 1. Then, as bytes, how many each has."""
+    table: Buffer = Buffer()
+    table.reserve(256 * 33)
+    memset(table.data, 0, 256 * 33)
+    counts: p_uchar = table.data + 256 * 32
+    mask: uint
+    bit: uint
+    for mask in range(256):
+        for bit in range(8):
+            cython.cast(p_uint, table.data)[8 * mask + counts[mask]] = bit + 1
+            counts[mask] += mask >> bit & 1
+    return table
+
+
+SET_BITS = cython.declare(Buffer, list_set_bits())
 
 
 @cython.final
@@ -100,7 +121,7 @@ class Window:
     def __init__(self, cuts: Cuts) -> None:
         self.cuts = cuts
         self.text, self.scratch = Buffer(), Buffer()
-        self.scratch.reserve(8 * (WINDOW + 4))
+        self.scratch.reserve(8 * (WINDOW + 8))
         self.chars = cython.cast(p_uint, self.scratch.data)
         self.bounds = self.chars + WINDOW
         self.bounds[0] = 0
@@ -128,7 +149,11 @@ class Window:
             check_unbroken(self.text.size)
         self.text.reserve(self.text.size + 4 * WINDOW)
         length: Py_ssize_t = min(source[0].length, WINDOW)
-        if source[0].kind == 2:
+        if source[0].is_ascii:
+            memcpy(self.text.data + self.text.size, source[0].data, length)
+            self.cut_ascii(length)
+            skip_units(source, length)
+        elif source[0].kind == 2:
             self.take(source, length, 2)
         elif source[0].kind == 4:
             self.take(source, length, 4)
@@ -170,20 +195,30 @@ class Window:
     @cython.nogil
     @cython.exceptval(check=False)
     def cut_ascii(self, length: Py_ssize_t) -> cython.void:
-        """Cut the `length` bytes that stand after the text. Each position is written, and kept only if it is a cut."""
+        """Cut the `length` bytes that stand after the text, eight positions at a time."""
         text: p_uchar = self.text.data
         by_ascii: p_uchar = self.cuts.by_ascii
         ends: p_uint = self.bounds + 1
         start: Py_ssize_t = self.text.size
         ends[0] = start
-        count: Py_ssize_t = self.cuts.between(self.last_entry, look_up(self.cuts.classes, text[start]))
+        ends += self.cuts.between(self.last_entry, look_up(self.cuts.classes, text[start]))
+        memset(text + start + length, NO_ASCII, 8)
+        bit_places: p_uint = cython.cast(p_uint, SET_BITS.data)
+        bit_counts: p_uchar = SET_BITS.data + 256 * 32
         pair: cython.ushort = 0
+        places = cython.declare("unsigned int[8]")
         at: Py_ssize_t
-        for at in range(start + 1, start + length):
-            memcpy(cython.address(pair), text + at - 1, 2)
-            ends[count] = at
-            count += by_ascii[pair]
-        self.count = count
+        index: Py_ssize_t
+        for at in range(start, start + length, 8):
+            mask: Py_ssize_t = 0
+            for index in range(8):
+                memcpy(cython.address(pair), text + at + 7 - index, 2)
+                mask = 2 * mask + by_ascii[pair]
+            memcpy(places, bit_places + 8 * mask, 32)
+            for index in range(8):
+                ends[index] = places[index] + cython.cast(uint, at)
+            ends += bit_counts[mask]
+        self.count = ends - (self.bounds + 1)
         self.text.size += length
         self.last_entry = look_up(self.cuts.classes, text[start + length - 1])
 

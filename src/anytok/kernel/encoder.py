@@ -129,6 +129,7 @@ class Encoder:
             if not 0 <= edges[row] <= edges[row + 1] <= size:
                 raise ValueError(f"text {row} would lie from {edges[row]} to {edges[row + 1]} in {size} bytes")
             source: pointer[Source] = batch.rows + row
+            source[0].is_ascii = False
             source[0].data, source[0].length, source[0].kind = text + edges[row], edges[row + 1] - edges[row], UTF8_KIND
         batch.run(threads)
         return batch.ids, batch.starts

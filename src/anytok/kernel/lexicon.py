@@ -1,7 +1,11 @@
-"""Finds a token by its bytes. A large table is seldom in the processor's caches, so a search reads just one line."""
+"""Finds a token by its bytes.
+
+A large table is seldom in the processor's caches. So a small Bloom filter turns most absent keys away, and the others
+read just one line.
+"""
 
 import cython
-from cython import Py_ssize_t, p_uchar, pointer, uint, ulonglong
+from cython import Py_ssize_t, p_uchar, p_ulonglong, pointer, uint, ulonglong
 from cython.cimports.anytok.kernel.cpu import prefetch
 from cython.cimports.libc.string import memcpy
 
@@ -45,6 +49,23 @@ def lexicon_key(text: p_uchar, size: Py_ssize_t) -> LexiconSlot:
     return key
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def lexicon_hash(key: LexiconSlot) -> ulonglong:
+    return (key.head ^ key.head >> 29) * MIX_A + key.tail * MIX_B
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def filter_bits(code: ulonglong) -> ulonglong:
+    one: ulonglong = 1
+    return one << (code >> 32 & 63) | one << (code >> 38 & 63) | one << (code >> 26 & 63)
+
+
 @cython.final
 @cython.cclass
 class Lexicon:
@@ -52,20 +73,30 @@ class Lexicon:
     long_keys: p_uchar
     slots: pointer[LexiconSlot]
     slot_count: ulonglong
+    filter: p_ulonglong
+    filter_words: ulonglong
 
     def __init__(self, tables: "dict[str, Any]") -> None:
         self.tables = tables
         self.long_keys = cython.cast(p_uchar, address_of(tables["long_keys"]))
         self.slots = cython.cast(pointer[LexiconSlot], address_of(tables["slots"]))
         self.slot_count = len(tables["slots"]) // cython.sizeof(LexiconSlot)
+        self.filter = cython.cast(p_ulonglong, address_of(tables["filter"]))
+        self.filter_words = len(tables["filter"]) // 8
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def home(self, key: LexiconSlot) -> pointer[LexiconSlot]:
-        code: ulonglong = (key.head ^ key.head >> 29) * MIX_A + key.tail * MIX_B
+    def home(self, code: ulonglong) -> pointer[LexiconSlot]:
         return self.slots + ((code >> 32) * self.slot_count >> 32)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def filter_word(self, code: ulonglong) -> p_ulonglong:
+        return self.filter + ((code >> 32) * self.filter_words >> 32)
 
     @cython.cfunc
     @cython.inline
@@ -80,9 +111,9 @@ class Lexicon:
     @cython.exceptval(check=False)
     def expect(self, text: p_uchar, size: Py_ssize_t) -> cython.void:
         """Start to fetch what `find` will read."""
-        slot: pointer[LexiconSlot] = self.home(lexicon_key(text, size))
-        prefetch(slot)
-        prefetch(slot + 1)
+        code: ulonglong = lexicon_hash(lexicon_key(text, size))
+        absent: ulonglong = filter_bits(code) & ~self.filter_word(code)[0]
+        prefetch(self.home(0 if absent else code))
 
     @cython.cfunc
     @cython.inline
@@ -91,7 +122,10 @@ class Lexicon:
     def find(self, text: p_uchar, size: Py_ssize_t) -> uint:
         """The id of the token `text`, or NO_ID."""
         key: LexiconSlot = lexicon_key(text, size)
-        slot: pointer[LexiconSlot] = self.home(key)
+        code: ulonglong = lexicon_hash(key)
+        if filter_bits(code) & ~self.filter_word(code)[0]:
+            return NO_ID
+        slot: pointer[LexiconSlot] = self.home(code)
         while True:
             if slot[0].head == key.head and slot[0].label & ~(WENT_PAST | NO_ID) == key.label:
                 if size <= INLINE_KEY_BYTES:
@@ -112,8 +146,13 @@ def build_lexicon(keys: list[bytes], wanted: "bytes | bytearray") -> "dict[str, 
     Low ids go in first, since they tend to be the frequent ones.
     """
     marks: p_uchar = cython.cast(p_uchar, address_of(wanted))
-    slots = bytearray((2 * (len(wanted) - wanted.count(0)) + 64) * cython.sizeof(LexiconSlot))
-    lexicon: Lexicon = Lexicon({"slots": slots, "long_keys": b""})
+    count = len(wanted) - wanted.count(0)
+    tables = {
+        "slots": bytearray((2 * count + 64) * cython.sizeof(LexiconSlot)),
+        "filter": bytearray(8 * (count // 7 + 1)),
+        "long_keys": b"",
+    }
+    lexicon: Lexicon = Lexicon(tables)
     pool: Buffer = Buffer()
     token: uint
     for token in range(min(len(keys), len(wanted))):
@@ -125,7 +164,10 @@ def build_lexicon(keys: list[bytes], wanted: "bytes | bytearray") -> "dict[str, 
         memcpy(pool.data + pool.size, cython.address(size), 4)
         memcpy(pool.data + pool.size + 4, cython.cast(p_uchar, text), size)
         key: LexiconSlot = lexicon_key(pool.data + pool.size + 4, size)
-        slot: pointer[LexiconSlot] = lexicon.home(key)
+        code: ulonglong = lexicon_hash(key)
+        word: p_ulonglong = lexicon.filter_word(code)
+        word[0] |= filter_bits(code)
+        slot: pointer[LexiconSlot] = lexicon.home(code)
         while slot[0].label:
             slot[0].label |= WENT_PAST
             slot = lexicon.after(slot)
@@ -134,4 +176,4 @@ def build_lexicon(keys: list[bytes], wanted: "bytes | bytearray") -> "dict[str, 
         if size > INLINE_KEY_BYTES:
             slot[0].tail = pool.size
             pool.size += 4 + size
-    return {"slots": slots, "long_keys": pool.data[: pool.size] + bytes(SLACK)}
+    return tables | {"long_keys": pool.data[: pool.size] + bytes(SLACK)}

@@ -2,6 +2,7 @@
 
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_ushort, pointer, uint
+from cython.cimports.anytok.kernel.cpu import str_is_ascii
 from cython.cimports.cpython.unicode import PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 
 from anytok.errors import TokenizerError
@@ -13,13 +14,14 @@ UTF8_KIND = cython.declare(cython.const[cython.int], 0)  # the other kinds are a
 REPLACEMENT_CHAR = cython.declare(cython.const[uint], 0xFFFD)
 
 if cython.compiled:
-    Source = cython.struct(data=p_uchar, length=Py_ssize_t, kind=cython.int)
+    Source = cython.struct(data=p_uchar, length=Py_ssize_t, kind=cython.int, is_ascii=cython.bint)
 else:
 
     class Source:
         data: p_uchar
         length: Py_ssize_t
         kind: int
+        is_ascii: bool  # for certain
 
 
 @cython.cfunc
@@ -30,6 +32,7 @@ def open_source(source: pointer[Source], text: object) -> cython.int:
     source[0].data = cython.cast(p_uchar, PyUnicode_DATA(text))
     source[0].length = PyUnicode_GET_LENGTH(text)
     source[0].kind = PyUnicode_KIND(text)
+    source[0].is_ascii = str_is_ascii(text)
     return 0
 
 
