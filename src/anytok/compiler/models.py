@@ -18,7 +18,8 @@ from anytok._kernel import (
     adjacent_kinds,
     build_lexicon,
     build_trie,
-    empty_pair_table,
+    merges_any,
+    PairTableBuilder,
 )
 from anytok.byte_alphabet import unspell
 from anytok.compiler.obstacles import KIND_COUNT, MARKER, MARKER_KIND, OTHER_KIND
@@ -145,12 +146,16 @@ def _compile_bpe(model: BPE, keys: list[bytes], common: Tables) -> Tables:
         singles = {key[0]: id_ for id_, key in enumerate(keys) if len(key) == 1}
         byte_ids = [singles.get(byte, NO_ID) for byte in range(256)]
     longest_char = len(f"{model.continuing_subword_prefix}{model.end_of_word_suffix}".encode()) + 4
+    # In a regular model each symbol stands for just its own text, on which all the shortcuts rest.
+    regular = not (model.continuing_subword_prefix or model.end_of_word_suffix or merges_any(model.merges, stand_ins))
+    capacity = len(keys) if regular else len(model.merges) // 12
+    pairs = PairTableBuilder(capacity)
     tables: Tables = common | {
         "kind": "bpe",
         "wholes": build_lexicon([], b""),
         "chars": build_lexicon(keys, b"" if byte_level else bytes([len(key) <= longest_char for key in keys])),
-        "pairs": empty_pair_table(len(keys)),
-        "merges": bytearray(8 * (len(keys) + 1)),
+        "pairs": pairs.tables,
+        "merges": bytearray(8 * (capacity + 1)),
         "byte_ids": array("I", byte_ids).tobytes(),
         "folds": b"",
         "raids": bytearray(b"\xff") * (4 << 16) if byte_level else b"",
@@ -159,21 +164,18 @@ def _compile_bpe(model: BPE, keys: list[bytes], common: Tables) -> Tables:
         "prefix": model.continuing_subword_prefix.encode(),
         "suffix": model.end_of_word_suffix.encode(),
     }
-    builder = BpeBuilder(BpeStage(tables, Sink(BARE_SINK)), keys)
-    # In a regular model each symbol stands for just its own text, on which all the shortcuts rest.
-    regular = not (tables["prefix"] or tables["suffix"] or builder.takes_any(model.merges, stand_ins))
+    builder = BpeBuilder(BpeStage(tables, Sink(BARE_SINK)), pairs, keys)
     if model.ranks is not None:
         _check_merging_by_text(model, regular, stand_ins)
     if regular:
         whole = builder.add_live_merges(model.merges, _dense(model.ranks))
-        if builder.rank_by_id():
-            tables["merges"] = b""
         tables["folds"] = builder.fold_chars()
+        if builder.ranks_by_id():
+            tables["merges"] = b""
     else:
         whole = bytearray(len(keys))
-        tables["pairs"] = empty_pair_table(len(model.merges) // 12)
-        tables["merges"] = bytearray(8 * (len(model.merges) // 12 + 1))
-        BpeBuilder(BpeStage(tables, Sink(BARE_SINK)), keys).add_all_merges(model.merges)
+        builder.add_all_merges(model.merges)
+    tables["pairs"] = pairs.compact()
     if model.ignore_merges:
         whole = bytearray([True]) * len(keys)
     for id_ in model.expansions:

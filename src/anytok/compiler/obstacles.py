@@ -109,7 +109,7 @@ class Obstacles:
         self.heads.masks, self.heads.nothing = rights.map(lambda key: bits[key] & used), bits[None] & used
         self._bit_count = len(bits)
 
-    def cut_tables(self) -> dict[str, bytes]:
+    def cut_tables(self, *layers: RunMap[int]) -> dict[str, bytes]:
         # A space goes with what follows it even where a cut is sound, which halves the number of chunks.
         self.forbid(((0x20, 0x20),), EVERY_CHAR)
         tails = list(dict.fromkeys(self.tails.masks.values))[:UNCUT_CLASS]
@@ -120,7 +120,7 @@ class Obstacles:
         by_class = by_class.ljust(256 * 256, b"\0")
         ascii_lefts = bytes(lefts.at(range(128))).ljust(256, bytes([UNCUT_CLASS]))
         return {
-            "classes": char_table(lefts.map(lambda left: left << 8), rights),
+            "classes": char_table(lefts.map(lambda left: left << 8), rights, *layers),
             "by_class": by_class,
             "by_ascii": b"".join(ascii_lefts.translate(by_class[right::256]) for right in rights.at(range(128)))
             + bytes(256),

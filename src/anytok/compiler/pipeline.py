@@ -17,7 +17,8 @@ from anytok.errors import UnsupportedError
 from anytok.spec import AddedToken, Spec, Vocab
 from anytok.unicode import CODE_POINTS, CharSet, charset_of, named, union
 
-FIRST_STAGE_BIT, LAST_STAGE_BIT = 4, 63
+# Each stage has a flag, which some characters set to wake it. The stages of a long pipeline share the last.
+FIRST_STAGE_BIT, LAST_STAGE_BIT = 4, 15
 # The code points that each first byte of UTF-8 can lead.
 LEADS = [
     *((byte, byte, byte) for byte in range(0x80)),
@@ -78,20 +79,28 @@ class Pipeline:
         """An engine whose `explain` gives the pieces that come out of `stages`."""
         obstacles = Obstacles()
         obstacles.forbid_all()
-        tables = BARE_SINK | self._chain(stages) | {"cuts": obstacles.cut_tables(), "trims": []}
+        tables = BARE_SINK | self._chain(stages, obstacles) | {"trims": []}
         return Engine(tables, {"kind": "echo", "unk_id": None})
 
-    def _chain(self, stages: list[Stage]) -> Tables:
+    def _chain(self, stages: list[Stage], obstacles: Obstacles) -> Tables:
         wakes = array("Q", bytes(8 * 256))
-        chain = []
+        chain, concerns = [], []
         for index, stage in enumerate(stages):
             bit = 1 << min(FIRST_STAGE_BIT + index, LAST_STAGE_BIT)
-            for byte in _lead_bytes(stage.concerns()):
+            chars = stage.concerns()
+            concerns.append(from_set(chars, bit << 16))
+            for byte in _lead_bytes(chars):
                 wakes[byte] |= bit
             if stage not in self._tables:
                 self._tables[stage] = stage.tables()
             chain.append(self._tables[stage] | {"bit": bit})
-        return {"stages": chain, "wakes": wakes.tobytes(), "heeded": all_bits(stage.heeds for stage in stages)}
+        return {
+            "stages": chain,
+            "cuts": obstacles.cut_tables(*concerns),
+            "wakes": wakes.tobytes(),
+            "usually_woken": wakes[ord("e")] | wakes[ord(" ")],
+            "heeded": all_bits(stage.heeds for stage in stages),
+        }
 
     def tables(self, model: Tables) -> Tables:
         obstacles = Obstacles()
@@ -101,12 +110,7 @@ class Pipeline:
             obstacles.forbid_kinds(model["adjacent"])
         for stage in reversed(self.stages):
             stage.pull_back(obstacles)
-        return {
-            **self._chain(self.stages),
-            **self._trimming(),
-            "cuts": obstacles.cut_tables(),
-            "sums": model.get("sums", False),
-        }
+        return self._chain(self.stages, obstacles) | self._trimming() | {"sums": model.get("sums", False)}
 
     def _trimming(self) -> Tables:
         """Offsets are trimmed by the number of blanks at each end of a token's spelling."""

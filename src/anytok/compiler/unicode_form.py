@@ -50,7 +50,7 @@ class UnicodeForm(Stage):
             "kind": "unicode_form",
             "chars": char_table(from_chars(entries, 0), from_set(SYLLABLES, 0 if self.composes else UNSTABLE)),
             "decompositions": pool.tobytes(),
-            "compositions": bytes(build_pair_table(self.compositions)),
+            "compositions": build_pair_table(self.compositions),
             "composes": self.composes,
         }
 

@@ -7,6 +7,7 @@ from cython.cimports.libc.string import memcpy
 if not cython.compiled:
     from typing import Any
 
+    from anytok.kernel.hashing import load_word
     from anytok.kernel.lexicon import NO_ID, Lexicon
     from anytok.kernel.memory import Buffer, address_of
     from anytok.kernel.merging import Merger
@@ -16,8 +17,10 @@ if not cython.compiled:
 # A character's fold is four words: the highest rank among the merges within it, above a count in the low two bits,
 # and then the symbols that those merges leave. Starting from these skips most merges in text that is not Latin.
 # It is exact unless a neighbour can take one of the character's edge bytes at a rank no higher; `raids` gives the
-# lowest such rank for the two bytes around each junction. A count of 0 sends the piece the long way.
+# lowest such rank for the two bytes around each junction, as they lie
+# in memory. A count of 0 sends the piece the long way.
 FOLDED_CHARS = cython.declare(cython.const[uint], 0x10000)
+NO_RAID = cython.declare(cython.const[uint], 0xFFFFFFFF)
 
 
 @cython.cfunc
@@ -82,7 +85,7 @@ class BpeStage(ModelStage):
             token: uint = self.wholes.find(text, size)
             if token != NO_ID:
                 return self.sink.emit(token, spans, 0, size)
-        if self.sink.width > 1 or self.folds == cython.NULL or not self.fold(text, size):
+        if self.sink.width > 1 or self.folds == cython.NULL or not (self.fold(text, size, True) if self.byte_level else self.fold(text, size, False)):
             self.spell_out(text, size)
         if self.count == 0:
             return 0
@@ -95,7 +98,7 @@ class BpeStage(ModelStage):
         while index <= self.count:
             out[0] = self.merger.symbols[index]
             out += 1
-            index = self.merger.following[index]
+            index = self.merger.links[index].following
         self.sink.length = out - self.sink.words()
         return 0
 
@@ -103,30 +106,30 @@ class BpeStage(ModelStage):
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def fold(self, text: p_uchar, size: Py_ssize_t) -> cython.int:
+    def fold(self, text: p_uchar, size: Py_ssize_t, byte_level: cython.bint) -> cython.int:
         """Make the symbols from the characters' folds, and say whether all of them had one."""
         self.merger.make_room(size)
+        folds: p_uint = self.folds
         out: p_uint = self.merger.symbols + 1
+        raid_before: uint = NO_RAID
         at: Py_ssize_t = 0
-        previous: uint = 0xFF
         while at < size:
             start: Py_ssize_t = at
             char: uint = read_char(text, cython.address(at))
-            fold: p_uint = self.folds + 4 * char
-            if cython.unlikely(char >= FOLDED_CHARS or fold[0] & 3 == 0):
+            if cython.unlikely(char >= FOLDED_CHARS or folds[4 * char] & 3 == 0):
                 return False
-            if char >= 0x80 and self.byte_level:
-                beyond: uint = text[at] if at < size else 0xFF
-                raid: uint = min(self.raids[previous << 8 | text[start]], self.raids[text[at - 1] << 8 | beyond])
-                if cython.unlikely(raid <= fold[0] >> 2):
+            head: uint = folds[4 * char]
+            memcpy(out, folds + 4 * char + 1, 12)
+            count: Py_ssize_t = head & 3
+            if byte_level:
+                # The byte past the piece's end can only make this more careful than it need be.
+                raid_after: uint = self.raids[load_word(text + at - 1) & 0xFFFF]
+                if cython.unlikely(min(raid_before, raid_after) <= head >> 2):
+                    count = at - start
                     out[0], out[1] = self.byte_ids[text[start]], self.byte_ids[text[start + 1]]
                     out[2] = self.byte_ids[text[at - 1]]
-                    out += at - start
-                    previous = text[at - 1]
-                    continue
-            memcpy(out, fold + 1, 12)
-            out += fold[0] & 3
-            previous = text[at - 1]
+                raid_before = raid_after
+            out += count
         self.count = out - (self.merger.symbols + 1)
         return True
 
@@ -230,7 +233,7 @@ class BpeStage(ModelStage):
         while index <= self.count:
             token: uint = self.merger.symbols[index]
             start: Py_ssize_t = min(cython.cast(Py_ssize_t, ends[index - 1]), size - 1) if tracked else 0
-            index = self.merger.following[index]
+            index = self.merger.links[index].following
             end: Py_ssize_t = min(cython.cast(Py_ssize_t, ends[index - 1]), size) if tracked else 0
             where: uint = self.expansions[token] if self.expansions != cython.NULL else 0
             for at in range(self.expansions[where] if where else 1):

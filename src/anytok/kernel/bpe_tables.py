@@ -8,8 +8,8 @@ if not cython.compiled:
     from anytok.kernel.bpe import FOLDED_CHARS, BpeStage
     from anytok.kernel.lexicon import NO_ID
     from anytok.kernel.memory import Buffer, address_of
-    from anytok.kernel.merging import NO_BID
-    from anytok.kernel.pair_table import NO_PAIR, put_pair
+    from anytok.kernel.merging import BID_BIT, NO_BID
+    from anytok.kernel.pair_table import NO_PAIR, PairTableBuilder
     from anytok.kernel.utf8 import char_width, continues_char, write_char
 
 NO_RANK = cython.declare(cython.const[uint], 0xFFFFFFFF)
@@ -23,34 +23,39 @@ def filled_words(count: Py_ssize_t, byte: cython.int) -> Buffer:
     return words
 
 
+def merges_any(merges: bytes, tokens: list[int]) -> bool:
+    """Whether some merge has one of `tokens` as an operand."""
+    triples: p_uint = cython.cast(p_uint, address_of(merges))
+    marks = bytearray(max(tokens, default=0) + 1)
+    for token in tokens:
+        marks[token] = True
+    rank: Py_ssize_t
+    side: Py_ssize_t
+    for rank in range(len(merges) // 12):
+        for side in range(3 * rank, 3 * rank + 2):
+            if triples[side] < len(marks) and marks[triples[side]]:
+                return True
+    return False
+
+
 @cython.final
 @cython.cclass
 class BpeBuilder:
     """Writes into the tables of `model`, which are still blank."""
 
     model: BpeStage
+    pairs: PairTableBuilder
+    merges: p_ulonglong  # by a pair's value; 0 where there is none
     keys: list[bytes]
     vocab_size: uint
 
-    def __init__(self, model: BpeStage, keys: list[bytes]) -> None:
+    def __init__(self, model: BpeStage, pairs: PairTableBuilder, keys: list[bytes]) -> None:
         self.model = model
+        self.pairs = pairs
         self.keys = keys
         self.vocab_size = len(keys)
-        index: Py_ssize_t
-        for index in range(model.merger.merge_count):
-            model.merger.merges[index] = NO_BID
-
-    def takes_any(self, merges: bytes, tokens: list[int]) -> bool:
-        """Whether some merge has one of `tokens` as an operand."""
-        triples: p_uint = cython.cast(p_uint, address_of(merges))
-        marks: Buffer = filled_words(self.vocab_size, 0)
-        for token in tokens:
-            marks.data[token] = True
-        rank: Py_ssize_t
-        for rank in range(len(merges) // 12):
-            if marks.data[triples[3 * rank]] or marks.data[triples[3 * rank + 1]]:
-                return True
-        return False
+        self.merges = model.merger.merges + 1
+        model.merger.merges[0] = NO_BID
 
     def add_all_merges(self, merges: bytes) -> None:
         triples: p_uint = cython.cast(p_uint, address_of(merges))
@@ -85,11 +90,11 @@ class BpeBuilder:
             if size == 0 or self.model.spell_out(text.data, size):
                 continue
             self.model.merger.merge(self.model.count)
-            second: uint = self.model.merger.following[1]
+            second: uint = self.model.merger.links[1].following
             left: uint = self.model.merger.symbols[1]
             if second > self.model.count:
                 whole[token] = left == token
-            elif self.model.merger.following[second] > self.model.count:
+            elif self.model.merger.links[second].following > self.model.count:
                 right: uint = self.model.merger.symbols[second]
                 rank = latest[token] if ranks is None else ranks[token]
                 while (
@@ -101,17 +106,15 @@ class BpeBuilder:
                     whole[token] = True
         return whole
 
-    def rank_by_id(self) -> bool:
-        """If the live merges' products ascend with their ranks, let ids stand for ranks from here on, and say so."""
-        merges: p_ulonglong = self.model.merger.merges + 1
-        last: cython.longlong = -1
+    def ranks_by_id(self) -> bool:
+        """Whether the live merges' ranks ascend with their products, so that ids can stand for ranks."""
+        last: ulonglong = 0
         token: uint
         for token in range(self.vocab_size):
-            if merges[token] != NO_BID:
-                if cython.cast(cython.longlong, merges[token] >> 32) <= last:
+            if self.merges[token]:
+                if self.merges[token] >> 32 <= last:
                     return False
-                last = merges[token] >> 32
-        self.model.merger.merges = cython.NULL
+                last = self.merges[token] >> 32
         return True
 
     @cython.cfunc
@@ -133,25 +136,24 @@ class BpeBuilder:
 
     @cython.cfunc
     def add_merge(self, left: uint, right: uint, rank: ulonglong, product: uint, value: uint) -> cython.int:
-        self.model.merger.merges[value + 1] = rank << 32 | product
-        return put_pair(self.model.merger.pairs, self.model.merger.pair_buckets, left, right, value)
+        self.merges[value] = BID_BIT | rank << 32 | product
+        return self.pairs.put(left, right, value)
 
     @cython.cfunc
     def survey_merges(self) -> Buffer:
         """Fill in the raids, and return for each id the lowest rank of a merge that takes it."""
         first_use_words: Buffer = filled_words(self.vocab_size, 0xFF)
         first_uses: p_uint = cython.cast(p_uint, first_use_words.data)
-        index: ulonglong
-        for index in range(2 * self.model.merger.pair_buckets):
-            slot: ulonglong = self.model.merger.pairs[index]
-            if slot:
-                left: uint = ~slot >> 43
-                right: uint = ~slot >> 22 & NO_ID
-                rank: uint = self.model.merger.merge_of(slot & NO_PAIR) >> 32
-                first_uses[left] = min(first_uses[left], rank)
-                first_uses[right] = min(first_uses[right], rank)
-                if self.model.byte_level:
-                    self.note_raid(self.keys[left], self.keys[right], rank)
+        index: uint
+        for index in range(self.pairs.count):
+            entry: ulonglong = self.pairs.entries[index + 1]
+            left: uint = entry >> 43
+            right: uint = entry >> 22 & NO_ID
+            rank: uint = self.merges[entry & NO_PAIR] >> 32 & NO_PAIR
+            first_uses[left] = min(first_uses[left], rank)
+            first_uses[right] = min(first_uses[right], rank)
+            if self.model.byte_level:
+                self.note_raid(self.keys[left], self.keys[right], rank)
         return first_use_words
 
     @cython.cfunc
@@ -163,7 +165,7 @@ class BpeBuilder:
         while at < len(left) and continues_char(head[at]):
             at += 1
         if not continues_char(lead) and (at == len(left) or len(right) < char_width(lead)):
-            junction: uint = head[len(left) - 1] << 8 | lead
+            junction: uint = lead << 8 | head[len(left) - 1]
             self.model.raids[junction] = min(self.model.raids[junction], rank)
         return 0
 
@@ -182,9 +184,9 @@ class BpeBuilder:
             ):
                 continue
             self.model.merger.merge(self.model.count)
-            highest: uint = self.model.merger.highest_rank
+            highest: uint = self.model.merger.highest_bid >> 32 & NO_PAIR
             first_use: uint = cython.cast(p_uint, first_uses.data)[self.model.merger.symbols[1]]
-            if self.model.count > 1 and self.model.merger.following[1] > self.model.count and first_use <= highest:
+            if self.model.count > 1 and self.model.merger.links[1].following > self.model.count and first_use <= highest:
                 # The character's token would take part in a merge before its time, so it stays in bytes.
                 fold[0] = size
                 for index in range(size):
@@ -195,5 +197,5 @@ class BpeBuilder:
             while index <= self.model.count:
                 fold[0] += 1
                 fold[fold[0] & 3] = self.model.merger.symbols[index]
-                index = self.model.merger.following[index]
+                index = self.model.merger.links[index].following
         return table

@@ -64,8 +64,8 @@ def make_key(key: pointer[CacheKey], text: p_uchar, size: Py_ssize_t, flags: ulo
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def hash_key(key: pointer[CacheKey]) -> uint:
-    return (key[0].low * MIX_A + key[0].high * MIX_B) >> 32
+def hash_key(key: pointer[CacheKey]) -> ulonglong:
+    return key[0].low * MIX_A + key[0].high * MIX_B
 
 
 @cython.cfunc
@@ -96,7 +96,7 @@ class Cache:
         self.arena = Buffer()
         self.most_slots = min(most_bytes, 1 << 32) * 2 // 3 // cython.sizeof(CacheSlot)
         self.most_arena = min(most_bytes, 1 << 32) // 3
-        self.allocate(32 - FIRST_SLOT_BITS)
+        self.allocate(64 - FIRST_SLOT_BITS)
 
     def __dealloc__(self) -> None:
         free(self.block)
@@ -106,14 +106,14 @@ class Cache:
     @cython.nogil
     @cython.exceptval(check=False)
     def slot_count(self) -> Py_ssize_t:
-        return cython.cast(Py_ssize_t, 1) << (32 - self.shift)
+        return cython.cast(Py_ssize_t, 1) << (64 - self.shift)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def allocate(self, shift: uint) -> cython.int:
         """Point at new, empty slots. The old ones are the caller's to free."""
-        size: size_t = ((cython.cast(size_t, 1) << (32 - shift)) + MOST_PROBES) * cython.sizeof(CacheSlot)
+        size: size_t = ((cython.cast(size_t, 1) << (64 - shift)) + MOST_PROBES) * cython.sizeof(CacheSlot)
         alignment: size_t = HUGE_PAGE if size >= HUGE_PAGE else 64
         block: p_void = calloc(size + alignment, 1)
         if block == cython.NULL:

@@ -1,12 +1,13 @@
 """Cuts text wherever the whole pipeline provably restarts, a window at a time."""
 
 import cython
-from cython import Py_ssize_t, p_uchar, p_uint, pointer, uint
+from cython import Py_ssize_t, p_uchar, p_uint, pointer, uint, ulonglong
 from cython.cimports.libc.string import memcpy, memmove, memset
 
 if not cython.compiled:
     from typing import Any
 
+    from anytok.kernel.hashing import ALL_BITS
     from anytok.kernel.memory import Buffer, address_of, check_unbroken
     from anytok.kernel.source import UTF8_KIND, Source, is_surrogate, skip_units, take_chars, unit_at, utf8_char
     from anytok.kernel.utf8 import continues_char, look_up, write_char
@@ -42,6 +43,7 @@ class Cuts:
     """Says between which two characters there is a cut.
 
     `classes` gives a character's class when it stands on the left in the high byte, and on the right in the low one.
+    Above those it has the flags of the stages that the character concerns.
     """
 
     tables: object
@@ -117,6 +119,8 @@ class Window:
     count: Py_ssize_t
     last_entry: uint
     is_ascii: cython.bint  # so far
+    woken: ulonglong  # the stages that its text may concern
+    woken_last: ulonglong  # and those of the part that was taken last
 
     def __init__(self, cuts: Cuts) -> None:
         self.cuts = cuts
@@ -134,6 +138,7 @@ class Window:
         self.text.size = self.count = 0
         self.last_entry = NO_LEFT
         self.is_ascii = True
+        self.woken = 0
 
     @cython.cfunc
     @cython.inline
@@ -145,6 +150,7 @@ class Window:
             done: Py_ssize_t = self.bounds[self.count]
             self.text.size -= done
             memmove(self.text.data, self.text.data + done, self.text.size)
+            self.woken = self.woken_last
         if cython.unlikely(self.text.size > WINDOW):
             check_unbroken(self.text.size)
         self.text.reserve(self.text.size + 4 * WINDOW)
@@ -220,6 +226,7 @@ class Window:
             ends += bit_counts[mask]
         self.count = ends - (self.bounds + 1)
         self.text.size += length
+        self.woken = self.woken_last = ALL_BITS
         self.last_entry = look_up(self.cuts.classes, text[start + length - 1])
 
     @cython.cfunc
@@ -234,6 +241,7 @@ class Window:
         ends: p_uint = self.bounds + 1
         size: Py_ssize_t = self.text.size
         left: uint = self.last_entry
+        seen: uint = 0
         count: Py_ssize_t = 0
         at: Py_ssize_t
         for at in range(length):
@@ -242,7 +250,10 @@ class Window:
             ends[count] = size
             count += by_class[left & 0xFF00 | right & 0xFF]
             left = right
+            seen |= right
             size += write_char(text + size, char)
         self.count = count
         self.text.size = size
         self.last_entry = left
+        self.woken_last = seen >> 16
+        self.woken |= self.woken_last

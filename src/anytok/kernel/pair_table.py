@@ -1,21 +1,42 @@
 """Maps a pair of ids, or of characters, to a number.
 
-Merging waits on one look-up after another, so the table is as dense as can be, to stay in the processor's caches, and
-a search has no branch. It is a cuckoo table: a pair stands in one of two buckets of two slots. A slot is one word,
-with 21 bits for each of the pair, inverted so that zero is an empty slot, and then 22 for the value.
+Merging is one look-up after another, so the table is dense, to stay in the processor's caches, and a search is a few
+instructions with no branch. It is a perfect hash: each small bucket of pairs has a seed that sends them all to slots
+of their own. A slot is one word: 21 bits for each of the pair, then 22 for the value.
 """
 
 import cython
-from cython import Py_ssize_t, p_ulonglong, uint, ulonglong
+from cython import Py_ssize_t, p_uint, p_ulonglong, p_ushort, uint, ulonglong
+from cython.cimports.libc.string import memset
 
 from anytok.errors import UnsupportedError
 
 if not cython.compiled:
-    from anytok.kernel.hashing import MIX_A, MIX_B
-    from anytok.kernel.memory import address_of
+    from typing import Any
+
+    from anytok.kernel.hashing import ALL_BITS, MIX_A, MIX_B
+    from anytok.kernel.memory import Buffer, address_of
 
 NO_PAIR = cython.declare(cython.const[ulonglong], (1 << 22) - 1)  # also the mask of a value
-MOST_DISPLACEMENTS = cython.declare(cython.const[Py_ssize_t], 1 << 16)
+SEEDS = cython.declare(cython.const[uint], 1 << 16)
+
+if cython.compiled:
+    Pairs = cython.struct(slots=p_ulonglong, slot_count=ulonglong, seeds=p_ushort, bucket_count=ulonglong)
+else:
+
+    class Pairs:
+        slots: p_ulonglong
+        slot_count: ulonglong
+        seeds: p_ushort
+        bucket_count: ulonglong
+
+
+@cython.cfunc
+def open_pairs(tables: "dict[str, Any]") -> Pairs:
+    pairs = cython.declare(Pairs)
+    pairs.slots, pairs.slot_count = cython.cast(p_ulonglong, address_of(tables["slots"])), len(tables["slots"]) // 8
+    pairs.seeds, pairs.bucket_count = cython.cast(p_ushort, address_of(tables["seeds"])), len(tables["seeds"]) // 2
+    return pairs
 
 
 @cython.cfunc
@@ -23,57 +44,136 @@ MOST_DISPLACEMENTS = cython.declare(cython.const[Py_ssize_t], 1 << 16)
 @cython.nogil
 @cython.exceptval(check=False)
 def pair_key(left: ulonglong, right: ulonglong) -> ulonglong:
-    return ~(left << 21 | right) << 22
+    return left << 21 | right
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def pair_bucket(slots: p_ulonglong, buckets: ulonglong, key: ulonglong, mix: ulonglong) -> p_ulonglong:
-    return slots + 2 * (((key ^ key >> 32) * mix >> 32) * buckets >> 32)
+def pair_bucket(pairs: Pairs, key: ulonglong) -> ulonglong:
+    return (key * MIX_A >> 32) * pairs.bucket_count >> 32
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def find_pair(slots: p_ulonglong, buckets: ulonglong, left: uint, right: uint) -> ulonglong:
-    """The pair's value, or NO_PAIR. At most one of the two may be NO_ID."""
+def pair_slot(pairs: Pairs, key: ulonglong, seed: ulonglong) -> p_ulonglong:
+    return pairs.slots + (((key * MIX_A ^ seed) * MIX_B >> 32) * pairs.slot_count >> 32)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def find_pair(pairs: Pairs, left: uint, right: uint) -> ulonglong:
+    """The pair's value, or NO_PAIR."""
     key: ulonglong = pair_key(left, right)
-    first: p_ulonglong = pair_bucket(slots, buckets, key, MIX_A)
-    second: p_ulonglong = pair_bucket(slots, buckets, key, MIX_B)
-    in_first: ulonglong = min(first[0] ^ key, first[1] ^ key)
-    in_second: ulonglong = min(second[0] ^ key, second[1] ^ key)
-    return min(in_first, in_second, NO_PAIR)
+    return min(pair_slot(pairs, key, pairs.seeds[pair_bucket(pairs, key)])[0] ^ key << 22, NO_PAIR)
 
 
-@cython.cfunc
-def put_pair(slots: p_ulonglong, buckets: ulonglong, left: uint, right: uint, value: uint) -> cython.int:
-    entry: ulonglong = pair_key(left, right) | value
-    dice: ulonglong = entry
-    for _ in range(MOST_DISPLACEMENTS):
-        first: p_ulonglong = pair_bucket(slots, buckets, entry & ~NO_PAIR, MIX_A)
-        second: p_ulonglong = pair_bucket(slots, buckets, entry & ~NO_PAIR, MIX_B)
-        # Slots fill in this order and never empty, so the pair, if it is there already, comes before any empty one.
-        choice: uint
-        for choice in range(4):
-            slot: p_ulonglong = (first if choice < 2 else second) + choice % 2
-            if slot[0] == 0 or slot[0] ^ entry <= NO_PAIR:
-                slot[0] = entry
+@cython.final
+@cython.cclass
+class PairTableBuilder:
+    """Its `tables` are sparse, and can be searched while they fill. `compact` gives dense ones."""
+
+    tables = cython.declare(dict, visibility="readonly")
+    pairs: Pairs
+    entries: p_ulonglong  # numbered from 1
+    count: uint
+    # Each bucket's entries, as a linked list.
+    latest: p_uint
+    earlier: p_uint
+    space: Buffer
+
+    def __init__(self, capacity: Py_ssize_t, dense: bool = False) -> None:
+        slots, buckets = (capacity * 8 // 7 + 64, capacity // 3 + 1) if dense else (capacity * 2 + 64, capacity + 1)
+        self.tables = {"slots": bytearray(b"\xff") * (8 * slots), "seeds": bytearray(2 * buckets)}
+        self.pairs = open_pairs(self.tables)
+        self.space = Buffer()
+        self.space.reserve(12 * (capacity + 1) + 4 * buckets)
+        self.entries = cython.cast(p_ulonglong, self.space.data)
+        self.earlier = cython.cast(p_uint, self.entries + capacity + 1)
+        self.latest = self.earlier + capacity + 1
+        memset(self.latest, 0, 4 * buckets)
+
+    @cython.cfunc
+    def put(self, left: uint, right: uint, value: uint) -> cython.int:
+        key: ulonglong = pair_key(left, right)
+        bucket: ulonglong = pair_bucket(self.pairs, key)
+        slot: p_ulonglong = pair_slot(self.pairs, key, self.pairs.seeds[bucket])
+        entry: uint = self.latest[bucket]
+        if slot[0] >> 22 == key:
+            while self.entries[entry] >> 22 != key:
+                entry = self.earlier[entry]
+            self.entries[entry] = slot[0] = key << 22 | value
+            return 0
+        self.enlist(key << 22 | value)
+        if slot[0] == ALL_BITS:
+            slot[0] = key << 22 | value
+            return 0
+        self.lift(entry, 0, self.pairs.seeds[bucket])
+        return self.seat(bucket)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def enlist(self, entry: ulonglong) -> ulonglong:
+        bucket: ulonglong = pair_bucket(self.pairs, entry >> 22)
+        self.count += 1
+        self.entries[self.count], self.earlier[self.count] = entry, self.latest[bucket]
+        self.latest[bucket] = self.count
+        return bucket
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def lift(self, entry: uint, end: uint, seed: uint) -> cython.void:
+        """Empty the slots of a bucket's entries, from `entry` down its list to `end`."""
+        while entry != end:
+            pair_slot(self.pairs, self.entries[entry] >> 22, seed)[0] = ALL_BITS
+            entry = self.earlier[entry]
+
+    @cython.cfunc
+    def seat(self, bucket: ulonglong) -> cython.int:
+        """Find a seed that gives each of a bucket's entries an empty slot."""
+        seed: uint
+        for seed in range(SEEDS):
+            entry: uint = self.latest[bucket]
+            while entry:
+                slot: p_ulonglong = pair_slot(self.pairs, self.entries[entry] >> 22, seed)
+                if slot[0] != ALL_BITS:
+                    break
+                slot[0] = self.entries[entry]
+                entry = self.earlier[entry]
+            if entry == 0:
+                self.pairs.seeds[bucket] = seed
                 return 0
-        dice = dice * MIX_A + 1
-        slot = (first if dice >> 63 else second) + (dice >> 62 & 1)
-        slot[0], entry = entry, slot[0]
-    raise UnsupportedError("the merges collide in the hash table as no real vocabulary's do")
+            self.lift(self.latest[bucket], entry, seed)
+        raise UnsupportedError("the merges collide in the hash table as no real vocabulary's do")
+
+    def compact(self) -> "dict[str, Any]":
+        """The largest buckets are seated first, while there is most room."""
+        dense: PairTableBuilder = PairTableBuilder(self.count, dense=True)
+        size_bytes = bytearray(4 * dense.pairs.bucket_count)
+        sizes: p_uint = cython.cast(p_uint, address_of(size_bytes))
+        size: uint = 0
+        index: Py_ssize_t
+        for index in range(self.count):
+            bucket: ulonglong = dense.enlist(self.entries[index + 1])
+            sizes[bucket] += 1
+            size = max(size, sizes[bucket])
+        while size:
+            for bucket in range(dense.pairs.bucket_count):
+                if sizes[bucket] == size:
+                    dense.seat(bucket)
+            size -= 1
+        return dense.tables
 
 
-def empty_pair_table(capacity: int) -> bytearray:
-    return bytearray(16 * (capacity * 5 // 8 + 256))
-
-
-def build_pair_table(values: dict[tuple[int, int], int]) -> bytearray:
-    table = empty_pair_table(len(values))
+def build_pair_table(values: dict[tuple[int, int], int]) -> "dict[str, Any]":
+    builder: PairTableBuilder = PairTableBuilder(len(values))
     for (left, right), value in values.items():
-        put_pair(cython.cast(p_ulonglong, address_of(table)), len(table) // 16, left, right, value)
-    return table
+        builder.put(left, right, value)
+    return builder.compact()

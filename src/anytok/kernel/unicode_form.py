@@ -8,7 +8,7 @@ if not cython.compiled:
     from typing import Any
 
     from anytok.kernel.memory import Buffer, address_of
-    from anytok.kernel.pair_table import NO_PAIR, find_pair
+    from anytok.kernel.pair_table import NO_PAIR, Pairs, find_pair, open_pairs
     from anytok.kernel.rewriting import CONSUMES_ONE, EDIT_CHAR, Rewriter
     from anytok.kernel.utf8 import look_up, read_char
 
@@ -41,16 +41,14 @@ def combining_class(edit: ulonglong) -> uint:
 class UnicodeFormStage(Rewriter):
     chars: p_uint
     decompositions: p_uint
-    compositions: p_ulonglong
-    composition_buckets: ulonglong
+    compositions: Pairs
     composes: cython.bint
     unsorted: Buffer
 
     def prepare(self, tables: "dict[str, Any]") -> None:
         self.chars = cython.cast(p_uint, address_of(tables["chars"]))
         self.decompositions = cython.cast(p_uint, address_of(tables["decompositions"]))
-        self.compositions = cython.cast(p_ulonglong, address_of(tables["compositions"]))
-        self.composition_buckets = len(tables["compositions"]) // 16
+        self.compositions = open_pairs(tables["compositions"])
         self.composes = tables["composes"]
         self.unsorted = Buffer()
 
@@ -163,7 +161,7 @@ class UnicodeFormStage(Rewriter):
         trailing: uint = second - NO_TRAILING_JAMO
         if syllable < SYLLABLES and syllable % TRAILING_JAMOS == 0 and 0 < trailing < TRAILING_JAMOS:
             return first + trailing
-        found: ulonglong = find_pair(self.compositions, self.composition_buckets, first, second)
+        found: ulonglong = find_pair(self.compositions, first, second)
         return 0 if found == NO_PAIR else found
 
     @cython.cfunc

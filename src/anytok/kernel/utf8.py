@@ -2,6 +2,7 @@
 
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, uint
+from cython.cimports.libc.string import memcpy
 
 # A character table holds a uint32 for each code point: an index of 256-entry blocks, then the blocks.
 FIRST_BLOCK = cython.declare(cython.const[uint], 0x1100)
@@ -44,10 +45,10 @@ def read_char(text: p_uchar, at: cython.pointer[Py_ssize_t]) -> uint:
         return lead
     if lead < 0xE0:
         at[0] += 2
-        return (lead & 0x1F) << 6 | (rest[0] & 0x3F)
+        return (lead << 6) + rest[0] - 0x3080
     if lead < 0xF0:
         at[0] += 3
-        return (lead & 0x0F) << 12 | (rest[0] & 0x3F) << 6 | (rest[1] & 0x3F)
+        return (((lead << 6) + rest[0]) << 6) + rest[1] - 0xE2080
     at[0] += 4
     return (lead & 0x07) << 18 | (rest[0] & 0x3F) << 12 | (rest[1] & 0x3F) << 6 | (rest[2] & 0x3F)
 
@@ -77,24 +78,21 @@ def char_before(text: p_uchar, at: Py_ssize_t) -> Py_ssize_t:
 @cython.nogil
 @cython.exceptval(check=False)
 def write_char(out: p_uchar, char: uint) -> Py_ssize_t:
-    """Write one character and return its width."""
+    """Write one character and return its width. It may write up to four bytes."""
     if char < 0x80:
         out[0] = char
         return 1
+    word: uint
+    width: Py_ssize_t
     if char < 0x800:
-        out[0] = 0xC0 | char >> 6
-        out[1] = 0x80 | (char & 0x3F)
-        return 2
-    if char < 0x10000:
-        out[0] = 0xE0 | char >> 12
-        out[1] = 0x80 | (char >> 6 & 0x3F)
-        out[2] = 0x80 | (char & 0x3F)
-        return 3
-    out[0] = 0xF0 | char >> 18
-    out[1] = 0x80 | (char >> 12 & 0x3F)
-    out[2] = 0x80 | (char >> 6 & 0x3F)
-    out[3] = 0x80 | (char & 0x3F)
-    return 4
+        word, width = 0x80C0 | char >> 6 | (char & 0x3F) << 8, 2
+    elif char < 0x10000:
+        word, width = 0x8080E0 | char >> 12 | (char & 0xFC0) << 2 | (char & 0x3F) << 16, 3
+    else:
+        word = 0x8080F0 | char >> 18 | (char & 0x3F000) >> 4 | (char & 0xFC0) << 10 | (char & 0x3F | 0x80) << 24
+        width = 4
+    memcpy(out, cython.address(word), 4)
+    return width
 
 
 @cython.cfunc

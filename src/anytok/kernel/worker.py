@@ -69,8 +69,9 @@ class Worker:
     cache: Cache
     # The flags that this pipeline looks at. The others stay out of the keys, so that more chunks are alike.
     heeded: ulonglong
+    usually_woken: ulonglong  # the stages that are not worth a look at a chunk to spare
     keys: Buffer
-    hashes: Buffer
+    homes: Buffer
     hits: Buffer
     leftovers: Buffer
     spans: Buffer
@@ -86,10 +87,10 @@ class Worker:
             self.first_stage = STAGE_TYPES[stage["kind"]](stage, self.first_stage, self.sink)
         self.window = Window(cuts)
         self.cache = Cache(cache_bytes)
-        self.heeded = pipeline["heeded"]
-        self.keys, self.hashes, self.spans = Buffer(), Buffer(), Buffer()
+        self.heeded, self.usually_woken = pipeline["heeded"], pipeline["usually_woken"]
+        self.keys, self.homes, self.spans = Buffer(), Buffer(), Buffer()
         self.keys.reserve((WINDOW + 2) * cython.sizeof(CacheKey))
-        self.hashes.reserve((WINDOW + 2) * 4)
+        self.homes.reserve((WINDOW + 2) * 8)
         self.hits, self.leftovers = Buffer(), Buffer()
         self.hits.reserve((WINDOW + 2) * 4 * INLINE_WORDS)
         self.leftovers.reserve((WINDOW + 2) * 8)
@@ -162,21 +163,22 @@ class Worker:
         bounds: p_uint = self.window.bounds
         count: Py_ssize_t = self.window.count
         keys: pointer[CacheKey] = cython.cast(pointer[CacheKey], self.keys.data)
-        hashes: p_uint = cython.cast(p_uint, self.hashes.data)
+        homes: pointer[pointer[CacheSlot]] = cython.cast(pointer[pointer[CacheSlot]], self.homes.data)
         slots: pointer[CacheSlot] = self.cache.slots
-        shift: uint = self.cache.shift
+        shift: ulonglong = self.cache.shift
         inner: ulonglong = flags & ~(OPENS | STARTS_TEXT | CLOSES)
         index: Py_ssize_t
         for index in range(count):
             make_key(keys + index, text + bounds[index], bounds[index + 1] - bounds[index], inner)
-            hashes[index] = hash_key(keys + index)
-            prefetch(slots + (hashes[index] >> shift))
+            homes[index] = slots + (hash_key(keys + index) >> shift)
+            prefetch(homes[index])
         if flags != inner:
             keys[0].high |= (flags & ~CLOSES) << KEY_FLAGS_SHIFT
             keys[count - 1].high |= (flags & CLOSES) << KEY_FLAGS_SHIFT
-            hashes[0], hashes[count - 1] = hash_key(keys), hash_key(keys + count - 1)
+            homes[0] = slots + (hash_key(keys) >> shift)
+            homes[count - 1] = slots + (hash_key(keys + count - 1) >> shift)
         if self.sink.width == 1:
-            return self.recall_ids(keys, hashes, count)
+            return self.recall_ids(keys, homes, count)
         for index in range(count):
             length: Py_ssize_t = self.sink.length
             self.recall_chunk(keys + index, text + bounds[index], bounds[index + 1] - bounds[index])
@@ -187,24 +189,23 @@ class Worker:
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def recall_ids(self, keys: pointer[CacheKey], hashes: p_uint, count: Py_ssize_t) -> cython.int:
-        """Gather the ids that stand in their chunks' home slots, with no branch; then fit the other chunks' in."""
-        slots: pointer[CacheSlot] = self.cache.slots
-        shift: uint = self.cache.shift
+    def recall_ids(self, keys: pointer[CacheKey], homes: pointer[pointer[CacheSlot]], count: Py_ssize_t) -> cython.int:
+        """Gather the ids that stand in their chunks' home slots; then fit the other chunks' in."""
         hits: p_uint = cython.cast(p_uint, self.hits.data)
         gathered: Py_ssize_t = 0
         leftovers: p_ulonglong = cython.cast(p_ulonglong, self.leftovers.data)  # the index above where it belongs
         left: Py_ssize_t = 0
         index: Py_ssize_t
         for index in range(count):
-            slot: pointer[CacheSlot] = slots + (hashes[index] >> shift)
+            slot: pointer[CacheSlot] = homes[index]
             first: uint = slot[0].first
-            hit: Py_ssize_t = same_key(cython.address(slot[0].key), keys + index) & (first < IN_ARENA << 24)
-            memcpy(hits + gathered, cython.address(slot[0].first), 4 * INLINE_WORDS)
-            hits[gathered] = first & FIRST_WORD_BITS
-            leftovers[left] = index << 32 | gathered
-            left += 1 - hit
-            gathered += first >> 24 & -hit
+            if cython.likely(same_key(cython.address(slot[0].key), keys + index) and first < IN_ARENA << 24):
+                memcpy(hits + gathered, cython.address(slot[0].first), 4 * INLINE_WORDS)
+                hits[gathered] = first & FIRST_WORD_BITS
+                gathered += first >> 24
+            else:
+                leftovers[left] = index << 32 | gathered
+                left += 1
         text: p_uchar = self.window.text.data
         bounds: p_uint = self.window.bounds
         turn: Py_ssize_t
@@ -249,7 +250,10 @@ class Worker:
             for at in range(size):
                 chars += not continues_char(text[at])
                 spans[at] = chars << 32 | (chars - 1)
-        return self.first_stage.feed(text, size, spans, flags | self.sink.woken_by(text, size))
+        woken: ulonglong = self.window.woken
+        if woken & ~self.usually_woken:
+            woken &= self.sink.woken_by(text, size)
+        return self.first_stage.feed(text, size, spans, flags | woken)
 
     @cython.cfunc
     @cython.inline
