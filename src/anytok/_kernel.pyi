@@ -1,5 +1,6 @@
 from anytok.kernel.bpe import BpeStage as BpeStage
 from anytok.kernel.bpe_tables import BpeBuilder as BpeBuilder
+from anytok.kernel.bpe_tables import merges_any as merges_any
 from anytok.kernel.charsmap import CharsmapSurvey as CharsmapSurvey
 from anytok.kernel.decode_stream import DecodeStream as DecodeStream
 from anytok.kernel.decoder import DECODE_FLAGS as DECODE_FLAGS
@@ -9,11 +10,10 @@ from anytok.kernel.engine import Engine as Engine
 from anytok.kernel.engine import available_cores as available_cores
 from anytok.kernel.id_lists import list_ids as list_ids
 from anytok.kernel.lexicon import build_lexicon as build_lexicon
-from anytok.kernel.pair_table import build_pair_table as build_pair_table
 from anytok.kernel.pair_table import PairTableBuilder as PairTableBuilder
+from anytok.kernel.pair_table import build_pair_table as build_pair_table
 from anytok.kernel.stage import Sink as Sink
 from anytok.kernel.table_building import adjacent_kinds as adjacent_kinds
 from anytok.kernel.table_building import build_char_table as build_char_table
 from anytok.kernel.table_building import run_starts as run_starts
 from anytok.kernel.trie import build_trie as build_trie
-from anytok.kernel.bpe_tables import merges_any as merges_any

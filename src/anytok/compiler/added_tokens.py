@@ -3,14 +3,16 @@
 from collections.abc import Callable
 
 from anytok._kernel import build_trie
-from anytok.compiler.obstacles import Obstacles
-from anytok.compiler.run_map import char_table, from_set
+from anytok.compiler.obstacles import SPACE, Obstacles
+from anytok.compiler.run_map import EVERY_CHAR, char_table, from_set
 from anytok.compiler.stage import NO_SPECIALS, Stage, Tables
 from anytok.spec import AddedToken
 from anytok.unicode import CharSet, charset_of, named, union
 
 
 class AddedTokens(Stage):
+    looks_past_spaces = True
+
     def __init__(self, tokens: dict[str, AddedToken], spaces: str | None = None) -> None:
         """`tokens` are given by the text that matches them. They strip `spaces`, or else White_Space."""
         self.tokens = tokens
@@ -40,6 +42,9 @@ class AddedTokens(Stage):
         # A token ends one piece and opens the next.
         obstacles.tails.add(union(self._edges(-1), spaces if stripping_right else ()), obstacles.tails.nothing)
         obstacles.heads.add(union(self._edges(0), spaces if stripping_left else ()), obstacles.heads.nothing)
+        # A space that is in a token, or just before one, is like any other.
+        takes_spaces = stripping_left or stripping_right or any(" " in text for text in self.tokens)
+        obstacles.spaced.add(EVERY_CHAR if takes_spaces else self._edges(0), obstacles.heads.masks[SPACE])
         obstacles.forbid_within([text.encode() for text in self.tokens])
         if stripping_left:
             obstacles.forbid(spaces, union(spaces, stripping_left))

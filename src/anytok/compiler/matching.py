@@ -6,7 +6,7 @@ from itertools import product
 from operator import or_
 
 from anytok._kernel import run_starts
-from anytok.compiler.obstacles import Obstacles
+from anytok.compiler.obstacles import SPACE, Obstacles
 from anytok.compiler.run_map import EVERY_CHAR, RunMap, char_table
 from anytok.compiler.stage import Stage, Tables
 from anytok.patterns import Automaton, Node, build_automaton, fallback_source
@@ -30,11 +30,17 @@ class Restarts:
 
     def __init__(self, automaton: Automaton) -> None:
         moves, accepts, count = automaton.next, automaton.accepts, automaton.class_count
-        # The classes that each state treats just as it does the end of the text.
-        like_end = [
-            sum(1 << right for right in range(count) if row[right] == DEAD and accept[right] == accept[count])
-            for row, accept in zip(moves, accepts, strict=True)
-        ]
+        space = automaton.classes[SPACE]
+        # The classes that each state treats just as it does the end of the text. Bit `count + c` stands for a space
+        # before class c, which a scan may read if it then gives the space back.
+        like_end = []
+        for row, accept in zip(moves, accepts, strict=True):
+            ends = [row[right] == DEAD and accept[right] == accept[count] for right in range(count)]
+            ends += [
+                accept[space] == accept[count] and moves[row[space]][right] == DEAD and not accepts[row[space]][right]
+                for right in range(count)
+            ]
+            like_end.append(sum(end << right for right, end in enumerate(ends)))
         # By the left class: the right classes before which every scan ends, so that the search starts afresh.
         self.before: list[int] = []
         # Whether a character can stand in a gap or a match that ends at such a position, or that starts there.
@@ -49,6 +55,7 @@ class Restarts:
             ends_match = any(accepts[state][count] for state in reached)
             self.lefts.append([GAP] * (not accepts[alone][count]) + [MATCH] * ends_match)
             self.rights.append([GAP] * (not all(accepts[alone])) + [MATCH] * (alone != DEAD))
+        self.rights += [self.rights[space]] * count
 
 
 class PatternStage(Stage):
@@ -81,6 +88,8 @@ class PatternStage(Stage):
 
 
 class Split(PatternStage):
+    looks_past_spaces = True
+
     def __init__(self, pattern: Node, behavior: Behavior, invert: bool = False) -> None:
         super().__init__(pattern)
         self.joined = {(left ^ invert, right ^ invert) for left, right in JOINED[behavior]}
@@ -115,9 +124,17 @@ class Split(PatternStage):
                     return True
             return False
 
+        count, any_space = self.automaton.class_count, obstacles.heads.masks[SPACE]
+        space_in_gap = restarts.rights[self.classes[SPACE]] == [GAP]
+
+        def spaced(kind: int, mask: int) -> tuple[int, int]:
+            # Later stages see the space before this character only if the two are surely in one gap.
+            return count + kind, mask if space_in_gap and restarts.rights[kind] == [GAP] else any_space
+
         obstacles.restate(
             self.classes.combine(obstacles.tails.masks, lambda kind, mask: (kind, mask)),
             self.classes.combine(obstacles.heads.masks, lambda kind, mask: (kind, mask)),
+            self.classes.combine(obstacles.spaced.masks, spaced),
             blocked,
         )
 
@@ -140,7 +157,7 @@ class Replace(PatternStage):
         used = sum(bit for bit in bits if any(bit & mask for mask in unfinished))
         for side, stretches, edge, own in (
             (obstacles.tails, restarts.lefts, self.content[-1:], unfinished),
-            (obstacles.heads, restarts.rights, self.content[:1], [bit & used for bit in bits]),
+            (obstacles.heads, restarts.rights[: len(bits)], self.content[:1], [bit & used for bit in bits]),
         ):
             replaced = side.of_edge(edge)
             added = [mask | (replaced if MATCH in kinds else 0) for mask, kinds in zip(own, stretches, strict=True)]

@@ -14,12 +14,12 @@ from anytok import limits
 from anytok._kernel import (
     BpeBuilder,
     BpeStage,
+    PairTableBuilder,
     Sink,
     adjacent_kinds,
     build_lexicon,
     build_trie,
     merges_any,
-    PairTableBuilder,
 )
 from anytok.byte_alphabet import unspell
 from anytok.compiler.obstacles import KIND_COUNT, MARKER, MARKER_KIND, OTHER_KIND

@@ -8,6 +8,10 @@ adds its own reasons. More bits are always safe.
 
 "Nothing" has masks too. It is what a character faces at the true edge of a piece, where the kernel, which sees only
 a cut, would leave out steps such as a prefix.
+
+One cut needs a look further ahead: that before the last space of an indentation, which is sound only if a word
+follows. So a third set of masks gives, for each character, the head mask of a space before it. A stage that does not
+work those out leaves them to be the same as any space's.
 """
 
 from collections.abc import Callable, Hashable, Iterable
@@ -16,11 +20,12 @@ from typing import TypeVar
 
 from anytok._kernel import adjacent_kinds
 from anytok.compiler.run_map import EVERY_CHAR, RunMap, all_bits, char_table, from_ranges, from_set
-from anytok.unicode import CharSet
+from anytok.unicode import CharSet, contains
 
 Key = TypeVar("Key", bound=Hashable)
 
 # Tokens' adjacent pairs are recorded by kind: each ASCII character, SentencePiece's space marker, and all the rest.
+SPACE = 0x20
 MARKER = "▁"
 MARKER_KIND, OTHER_KIND = 128, 129
 KIND_COUNT = 130
@@ -61,24 +66,29 @@ class Side:
 
 class Obstacles:
     def __init__(self) -> None:
-        self.tails, self.heads = Side(), Side()
+        self.tails, self.heads, self.spaced = Side(), Side(), Side()
         self._bit_count = 0
 
     def new_bit(self) -> int:
         self._bit_count += 1
         return 1 << (self._bit_count - 1)
 
+    def forget_spaced(self) -> None:
+        self.spaced.masks = RunMap([0], [self.heads.masks[SPACE]])
+
     def forbid(self, left: CharSet, right: CharSet) -> int:
         """Forbid cuts between these characters, and return the bit that says so."""
         bit = self.new_bit()
         self.tails.add(left, bit)
         self.heads.add(right, bit)
+        self.spaced.add_everywhere(bit if contains(right, SPACE) else 0)
         return bit
 
     def forbid_all(self) -> None:
         bit = self.new_bit()
         self.tails.add_everywhere(bit)
         self.heads.add_everywhere(bit)
+        self.spaced.add_everywhere(bit)
 
     def forbid_kinds(self, adjacent: bytes | bytearray) -> None:
         """Forbid the pairs of kinds that a square table marks."""
@@ -90,15 +100,20 @@ class Obstacles:
         used = all_bits(rows)
         self.tails.masks = self.tails.masks.combine(KINDS.map(rows.__getitem__), or_)
         self.heads.masks = self.heads.masks.combine(KINDS.map(lambda kind: bits[kind] & used), or_)
+        self.spaced.add_everywhere(bits[SPACE] & used)
 
     def forbid_within(self, strings: list[bytes]) -> None:
         self.forbid_kinds(adjacent_kinds(strings, MARKER.encode()))
 
     def restate(
-        self, lefts: RunMap[Key], rights: RunMap[Key], blocked: Callable[[Key | None, Key | None], bool]
+        self,
+        lefts: RunMap[Key],
+        rights: RunMap[Key],
+        spaced: RunMap[Key],
+        blocked: Callable[[Key | None, Key | None], bool],
     ) -> None:
         """Start afresh from a test of each pair of keys, where None is nothing."""
-        right_keys: list[Key | None] = [None, *dict.fromkeys(rights.values)]
+        right_keys: list[Key | None] = [None, *dict.fromkeys(rights.values + spaced.values)]
         bits = {key: 1 << index for index, key in enumerate(right_keys)}
 
         def row(left: Key | None) -> int:
@@ -107,11 +122,14 @@ class Obstacles:
         self.tails.masks, self.tails.nothing = lefts.map(row), row(None)
         used = self.tails.unknown()
         self.heads.masks, self.heads.nothing = rights.map(lambda key: bits[key] & used), bits[None] & used
+        self.spaced.masks = spaced.map(lambda key: bits[key] & used)
         self._bit_count = len(bits)
 
     def cut_tables(self, *layers: RunMap[int]) -> dict[str, bytes]:
+        ascii_tails = self.tails.over(((0, 0x7F),))
+        after_space = [2 * (char > SPACE and not self.spaced.masks[char] & ascii_tails) for char in range(128)]
         # A space goes with what follows it even where a cut is sound, which halves the number of chunks.
-        self.forbid(((0x20, 0x20),), EVERY_CHAR)
+        self.forbid(((SPACE, SPACE),), EVERY_CHAR)
         tails = list(dict.fromkeys(self.tails.masks.values))[:UNCUT_CLASS]
         heads = list(dict.fromkeys(self.heads.masks.values))[:UNCUT_CLASS]
         lefts = self.tails.masks.map(lambda mask: tails.index(mask) if mask in tails else UNCUT_CLASS)
@@ -119,9 +137,10 @@ class Obstacles:
         by_class = b"".join(bytes([not tail & head for head in heads]).ljust(256, b"\0") for tail in tails)
         by_class = by_class.ljust(256 * 256, b"\0")
         ascii_lefts = bytes(lefts.at(range(128))).ljust(256, bytes([UNCUT_CLASS]))
+        by_ascii = bytearray().join(ascii_lefts.translate(by_class[right::256]) for right in rights.at(range(128)))
+        by_ascii[SPACE::256] = after_space
         return {
             "classes": char_table(lefts.map(lambda left: left << 8), rights, *layers),
             "by_class": by_class,
-            "by_ascii": b"".join(ascii_lefts.translate(by_class[right::256]) for right in rights.at(range(128)))
-            + bytes(256),
+            "by_ascii": bytes(by_ascii + bytes(256)),
         }

@@ -110,6 +110,8 @@ class Pipeline:
             obstacles.forbid_kinds(model["adjacent"])
         for stage in reversed(self.stages):
             stage.pull_back(obstacles)
+            if not stage.looks_past_spaces:
+                obstacles.forget_spaced()
         return self._chain(self.stages, obstacles) | self._trimming() | {"sums": model.get("sums", False)}
 
     def _trimming(self) -> Tables:

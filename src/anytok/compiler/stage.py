@@ -16,6 +16,8 @@ OPENS, CLOSES, STARTS_TEXT, NO_SPECIALS = 1, 2, 4, 8
 class Stage(ABC):
     # The flags that the stage looks at.
     heeds = 0
+    # Whether `pull_back` works out `Obstacles.spaced`.
+    looks_past_spaces = False
 
     @abstractmethod
     def tables(self) -> Tables:

@@ -4,7 +4,7 @@ from array import array
 
 from anytok import steps
 from anytok._kernel import build_pair_table
-from anytok.compiler.obstacles import Obstacles
+from anytok.compiler.obstacles import SPACE, Obstacles
 from anytok.compiler.run_map import EVERY_CHAR, all_bits, char_table, from_chars, from_set
 from anytok.compiler.stage import Stage, Tables
 from anytok.unicode import CharSet, charset_of, normalization, union
@@ -18,6 +18,8 @@ LATER_JAMOS: CharSet = ((0x1161, 0x1175), (0x11A8, 0x11C2))
 
 
 class UnicodeForm(Stage):
+    looks_past_spaces = True
+
     def __init__(self, step: steps.UnicodeForm) -> None:
         data = normalization(step.unicode_version)
         self.composes = step.form.endswith("C")
@@ -61,20 +63,21 @@ class UnicodeForm(Stage):
         composites = set(self.compositions.values())
         # After a joining character the text may end in any mark, or in any composite.
         after_joining = tails.over(union(joining, charset_of(composites), SYLLABLES if self.composes else ()))
-        for side, edge in ((tails, -1), (heads, 0)):
+        for side, edge in ((tails, -1), (heads, 0), (obstacles.spaced, 0)):
             side.add(hangul, side.over(hangul))
             # The masks of each character together with the composites that start with it.
             family: dict[int, int] = {}
             for char, mask in zip(composites, side.masks.at(composites), strict=True):
                 root = ord(self.decompositions[char][0])
                 family[root] = family.get(root, 0) | mask | side.masks[root]
-            masks = dict(family) if side is heads else {}
-            for char in self.decompositions if side is heads else self.changed:
+            masks = {} if side is tails else dict(family)
+            for char in self.changed if side is tails else self.decompositions:
                 parts = self.decompositions[char]
                 candidates = map(ord, parts if side is tails and self.composes else parts[edge])
                 masks[char] = all_bits(family.get(part) or side.masks[part] for part in candidates)
             side.replace([(char, char, mask) for char, mask in masks.items()])
         tails.add(joining, after_joining)
+        obstacles.spaced.add(joining, heads.masks[SPACE] | obstacles.spaced.unknown())
         obstacles.forbid(EVERY_CHAR, joining)
 
     def concerns(self) -> CharSet:

@@ -85,7 +85,11 @@ class BpeStage(ModelStage):
             token: uint = self.wholes.find(text, size)
             if token != NO_ID:
                 return self.sink.emit(token, spans, 0, size)
-        if self.sink.width > 1 or self.folds == cython.NULL or not (self.fold(text, size, True) if self.byte_level else self.fold(text, size, False)):
+        if (
+            self.sink.width > 1
+            or self.folds == cython.NULL
+            or not (self.fold(text, size, True) if self.byte_level else self.fold(text, size, False))
+        ):
             self.spell_out(text, size)
         if self.count == 0:
             return 0

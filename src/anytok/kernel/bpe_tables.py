@@ -186,7 +186,11 @@ class BpeBuilder:
             self.model.merger.merge(self.model.count)
             highest: uint = self.model.merger.highest_bid >> 32 & NO_PAIR
             first_use: uint = cython.cast(p_uint, first_uses.data)[self.model.merger.symbols[1]]
-            if self.model.count > 1 and self.model.merger.links[1].following > self.model.count and first_use <= highest:
+            if (
+                self.model.count > 1
+                and self.model.merger.links[1].following > self.model.count
+                and first_use <= highest
+            ):
                 # The character's token would take part in a merge before its time, so it stays in bytes.
                 fold[0] = size
                 for index in range(size):

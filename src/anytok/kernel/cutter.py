@@ -17,10 +17,9 @@ NO_LEFT = cython.declare(cython.const[uint], 0xFF00)  # the class before the fir
 NO_ASCII = cython.declare(cython.const[uint], 0x80)  # a byte beside which `by_ascii` has no cut
 
 
-
 @cython.cfunc
 def list_set_bits() -> Buffer:
-    """For each byte, eight uint32: the places of its set bits, counted from 1. Then, as bytes, how many each has."""
+    """For each byte, eight uint32: its set bits, counted from the top and from 1. Then, as bytes, their counts."""
     table: Buffer = Buffer()
     table.reserve(256 * 33)
     memset(table.data, 0, 256 * 33)
@@ -30,7 +29,7 @@ def list_set_bits() -> Buffer:
     for mask in range(256):
         for bit in range(8):
             cython.cast(p_uint, table.data)[8 * mask + counts[mask]] = bit + 1
-            counts[mask] += mask >> bit & 1
+            counts[mask] += mask >> (7 - bit) & 1
     return table
 
 
@@ -49,7 +48,8 @@ class Cuts:
     tables: object
     classes: p_uint
     by_class: p_uchar
-    by_ascii: p_uchar  # indexed by the two bytes as they lie in memory
+    # Indexed by two bytes as they lie in memory: 1 for a cut between them, 2 for one before both after any ASCII.
+    by_ascii: p_uchar
 
     def __init__(self, tables: "dict[str, Any]") -> None:
         self.tables = tables
@@ -208,18 +208,20 @@ class Window:
         start: Py_ssize_t = self.text.size
         ends[0] = start
         ends += self.cuts.between(self.last_entry, look_up(self.cuts.classes, text[start]))
-        memset(text + start + length, NO_ASCII, 8)
+        memset(text + start + length, NO_ASCII, 16)
         bit_places: p_uint = cython.cast(p_uint, SET_BITS.data)
         bit_counts: p_uchar = SET_BITS.data + 256 * 32
         pair: cython.ushort = 0
         places = cython.declare("unsigned int[8]")
         at: Py_ssize_t
         index: Py_ssize_t
+        memcpy(cython.address(pair), text + start, 2)
+        bits: ulonglong = by_ascii[pair]
         for at in range(start, start + length, 8):
-            mask: Py_ssize_t = 0
             for index in range(8):
-                memcpy(cython.address(pair), text + at + 7 - index, 2)
-                mask = 2 * mask + by_ascii[pair]
+                memcpy(cython.address(pair), text + at + 1 + index, 2)
+                bits = bits << 1 | by_ascii[pair]
+            mask: Py_ssize_t = bits >> 1 & 0xFF
             memcpy(places, bit_places + 8 * mask, 32)
             for index in range(8):
                 ends[index] = places[index] + cython.cast(uint, at)
