@@ -91,6 +91,8 @@ def test_a_deleted_character_is_lost_and_a_lowercased_one_is_not(models):
 
 def test_spans_include_the_spaces_that_offsets_trim(models):
     assert [piece.text for piece in anytok.compare("a  b", models["roberta"])[0].pieces] == ["a", " ", " b"]
+    pieces = anytok.compare("The  cat wörld", models["t5"])[0].pieces
+    assert [piece.text for piece in pieces] == ["The", " cat", " ", "w", "ör", "l", "d"]
 
 
 def test_tokens_around_the_text_are_empty_pieces_and_no_loss(models):

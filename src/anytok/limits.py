@@ -26,3 +26,10 @@ MAX_DECODER_GROWTH = 1 << 12
 MAX_CACHE_BYTES = 1 << 30
 # One document of a corpus, which is held whole: a line, or a text file.
 MAX_DOCUMENT_BYTES = 128 << 20
+
+# The web server: a request's body, the tokenizers that it may name and that stay loaded, and the texts of one table.
+MAX_REQUEST_BYTES = 8 << 20
+MAX_SERVED_TOKENIZERS = 32
+MAX_REQUEST_TEXTS = 1000
+# The characters whose pieces one reply lists, summed over its tokenizers.
+MAX_REPLY_CHARS = 8 << 20

@@ -6,12 +6,12 @@ import os
 
 from anytok import table_cache
 from anytok.errors import TokenizerError, about
-from anytok.sources import locate
+from anytok.sources import locate, locate_name
 from anytok.tokenizer import Tokenizer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
 
     from anytok.sources.files import Files
     from anytok.spec import Spec
@@ -33,9 +33,23 @@ def load(
     """
     if special_tokens is not None and not hasattr(special_tokens, "items"):
         raise TokenizerError("special_tokens must map each token's text to its id")
+    return _load(source, lambda: locate(source, revision, token), pattern, special_tokens)
+
+
+def load_name(name: str) -> Tokenizer:
+    """Loads a short name or a Hub repository and never a path, so `name` may come from a stranger."""
+    return _load(name, lambda: locate_name(name), None, None)
+
+
+def _load(
+    source: str | os.PathLike[str],
+    find: Callable[[], Files | str],
+    pattern: str | None,
+    special_tokens: Mapping[str, int] | None,
+) -> Tokenizer:
     options = ascii((pattern, None if special_tokens is None else list(special_tokens.items()))).encode()
     try:
-        found = locate(source, revision, token)
+        found = find()
         if isinstance(found, str):
             return _load_encoding(found, options, pattern, special_tokens)
         return _load_files(found, options, pattern, special_tokens)

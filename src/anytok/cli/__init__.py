@@ -25,8 +25,11 @@ COMMANDS = {
     "decode": "Turn token ids into text.",
     "count": "Count the tokens in files or text.",
     "compare": "Compare tokenizers on a text or on files.",
+    "diff": "Say whether two tokenizers are the same, and where not.",
+    "inspect": "Show a tokenizer's steps, roles and pitfalls, or search its vocabulary.",
     "convert": "Write any tokenizer as a tokenizer.json.",
     "corpus": "Turn a corpus into training shards.",
+    "ui": "Compare tokenizers in the browser.",
     "names": "List the short names of tokenizers.",
 }
 

@@ -16,7 +16,18 @@ from anytok.errors import TokenizerError
 from anytok.loading import load
 from anytok.tokenizer import Tokenizer
 
-__all__ = ["Comparison", "Failure", "Layout", "Piece", "Result", "Summary", "Table", "compare", "compare_texts"]
+__all__ = [
+    "Comparison",
+    "Failure",
+    "Layout",
+    "Piece",
+    "Result",
+    "Summary",
+    "Table",
+    "compare",
+    "compare_texts",
+    "fewest",
+]
 
 # One of each common kind, and none needs a login.
 DEFAULT_TOKENIZERS = ("gpt-2", "smollm2", "bert", "xlm-r")

@@ -10,12 +10,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from msgspec import Struct
 
+from anytok.steps import Metaspace
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from anytok.tokenizer import Tokenizer
 
 _untrimmed_twins: WeakKeyDictionary[Tokenizer, Tokenizer] = WeakKeyDictionary()
+_known_marks: WeakKeyDictionary[Tokenizer, NDArray[np.uint8]] = WeakKeyDictionary()
+_STARTS_WITH_MARK, _IS_MARK = 1, 2
 
 
 class Piece(Struct, frozen=True, gc=False):
@@ -38,6 +42,8 @@ class Layout:
         self._own = slice(encoding.text_tokens.start, encoding.text_tokens.stop)
         self._spans = encoding.offsets
         self._spans[self._own.stop :] = len(text)
+        if (marks := _word_marks(tokenizer)) is not None:
+            _return_spaces(text, self._spans[self._own], marks[self.ids[self._own]])
 
     @cached_property
     def decoded(self) -> str:
@@ -130,3 +136,25 @@ def _untrimmed(tokenizer: Tokenizer) -> Tokenizer:
         untrimmed = tables | {"pipeline": tables["pipeline"] | {"trims": []}}
         _untrimmed_twins[tokenizer] = type(tokenizer)(untrimmed, tokenizer.source)
     return _untrimmed_twins[tokenizer]
+
+
+def _word_marks(tokenizer: Tokenizer) -> NDArray[np.uint8] | None:
+    """By id, how a token bears the mark that `Metaspace` puts before a word; None if there is no such step."""
+    mark = next((step.replacement for step in tokenizer.spec.pre_tokenizers if isinstance(step, Metaspace)), None)
+    if mark is not None and tokenizer not in _known_marks:
+        tokens = (token or "" for token in tokenizer.spec.tokens())
+        kinds = [_IS_MARK if token == mark else _STARTS_WITH_MARK * token.startswith(mark) for token in tokens]
+        _known_marks[tokenizer] = np.array(kinds, np.uint8)
+    return _known_marks.get(tokenizer)
+
+
+def _return_spaces(text: str, spans: NDArray[np.int64], marks: NDArray[np.uint8]) -> None:
+    """T5 drops the space before a word and then puts a mark there. This gives the space to the token with the mark."""
+    starts, ends = spans[1:, 0], spans[1:, 1]
+    chars = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    moved = np.flatnonzero((marks[1:] > 0) & (starts > np.maximum.accumulate(spans[:-1, 1])))
+    moved = moved[chars[starts[moved] - 1] == ord(" ")]
+    # A mark that is a token by itself was given the span of the word's first character.
+    alone = moved[(marks[1:][moved] == _IS_MARK) & (np.append(starts[1:], -1)[moved] == starts[moved])]
+    ends[alone] = starts[alone]
+    starts[moved] -= 1

@@ -9,7 +9,7 @@ from typing import Any
 
 from anytok.comparison.pieces import Layout, Piece
 
-FIELDS = ("name", "count", "chars_per_token", "bytes_per_token", "unknown", "lost", "lossless", "error")
+FIELDS = ("name", "count", "chars_per_token", "bytes_per_token", "unknown", "lost", "lossless", "verdict", "error")
 
 
 @dataclass
@@ -18,7 +18,7 @@ class Failure:
 
     name: str
     error: str
-    count = chars_per_token = bytes_per_token = unknown = lost = lossless = None
+    count = chars_per_token = bytes_per_token = unknown = lost = lossless = verdict = None
     ids = pieces = ()
 
     def figures(self) -> dict[str, Any]:

@@ -33,6 +33,25 @@ def locate(source: str | os.PathLike[str], revision: str | None, token: str | bo
     return _on_hub(text, None, token)
 
 
+def locate_name(name: str) -> Files | str:
+    """As `locate`, for a short name or a Hub repository alone. No part of `name` becomes a path to look at."""
+    if name in REPOSITORIES:
+        return _on_search_path(name) or _on_hub(name, None, None)
+    if name in ENCODINGS:
+        return _on_search_path(name) or ENCODINGS[name]
+    if "/" in name and could_be_name(name):
+        return _on_hub(name, None, None)
+    raise TokenizerError(
+        f"{name!r} is neither a short name nor a Hub repository, written owner/name; {_hint(name)}"
+        "give a local file on the command line, with -t"
+    )
+
+
+def _hint(name: str) -> str:
+    near = near_names(name)
+    return f"did you mean {' or '.join(near)}? " if near else ""
+
+
 def could_be_name(text: str) -> bool:
     parts = text.split("/")
     return len(parts) <= 2 and _NAME_CHARACTERS.issuperset(text) and all(part[:1] not in ".-" for part in parts)
@@ -78,9 +97,7 @@ def _on_hub(name: str, revision: str | None, token: str | bool | None) -> Files:
         return hub.fetch(name, revision, token, settled=False)
     if name in ENCODINGS or os.path.lexists(name):
         raise TokenizerError(f"{name} is not a Hub repository, so it has no revision; leave that out")
-    near = near_names(name)
-    hint = f"did you mean {' or '.join(near)}? " if near else ""
     raise TokenizerError(
-        f"there is no tokenizer, file or folder named {name!r}; {hint}"
+        f"there is no tokenizer, file or folder named {name!r}; {_hint(name)}"
         "`anytok names` lists the short names, and a Hub repository is written owner/name"
     )

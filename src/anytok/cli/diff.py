@@ -1,0 +1,69 @@
+"""`anytok diff`: whether two tokenizers are the same. As with diff, the status is 0 if so, 1 if not, 2 for trouble."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import anytok
+from anytok.cli import options
+from anytok.diffing import differences, witness
+from anytok.terminal import escape
+
+_MOST_LINES = 8
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("a", metavar="A", help="a short name, a Hub repository, a folder or a file")
+    parser.add_argument("b", metavar="B", help="another")
+    options.add_special_switches(parser)
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        a, b = anytok.load(args.a), anytok.load(args.b)
+    except anytok.TokenizerError as error:
+        print(f"anytok: {escape(str(error))}", file=sys.stderr)
+        return 2
+    # What a switch overrides for both is no difference.
+    ignore = ["single", "pair"] * (not args.add_special_tokens) + ["parse_special"] * (args.parse_special is not None)
+    found = differences(a.spec, b.spec, ignore)
+    switches = args.add_special_tokens, args.parse_special
+    text, tried = witness.find(a, b, *switches) if found else (None, 0)
+    example = None
+    if text is not None:
+        example = {"text": text, "a": witness.ids(a, text, *switches), "b": witness.ids(b, text, *switches)}
+    report = {"same": not found, "differences": [each._asdict() for each in found], "example": example, "tried": tried}
+    if args.json:
+        options.print_json(report)
+    else:
+        print(*map(escape, _lines(report, args, a, b)), sep="\n")
+    return 1 if found else 0
+
+
+def _lines(report: dict[str, Any], args: argparse.Namespace, a: anytok.Tokenizer, b: anytok.Tokenizer) -> Iterator[str]:
+    if report["same"]:
+        yield f"{args.a} and {args.b} are the same"
+        return
+    yield from (f"A: {args.a}", f"B: {args.b}")
+    for part, group in groupby(report["differences"], key=lambda each: each["part"]):
+        found = list(group)
+        yield from ("", f"{part} ({len(found):,})")
+        for each in found[:_MOST_LINES]:
+            left, right = f"A: {each['a'] or 'none'}", f"B: {each['b'] or 'none'}"
+            if len(left + right) < 90:
+                yield f"  {each['item']}  {left}  {right}"
+            else:
+                yield from (f"  {each['item']}", f"    {left}", f"    {right}")
+        if len(found) > _MOST_LINES:
+            yield f"  and {len(found) - _MOST_LINES:,} more, which --json lists"
+    yield ""
+    if (example := report["example"]) is None:
+        yield f"They differ as listed, but gave the same ids for all {report['tried']:,} texts tried."
+        return
+    yield f"They encode {example['text']!r} differently:"
+    for side, tokenizer in {"A": a, "B": b}.items():
+        ids = example[side.lower()]
+        yield f"  {side}: " + ("an error" if ids is None else f"{ids} {list(map(tokenizer.id_to_token, ids))}")

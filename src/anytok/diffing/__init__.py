@@ -1,0 +1,145 @@
+"""The differences between two tokenizers. Two ways of writing the same thing are none, where that can be proved."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import zip_longest
+from typing import NamedTuple, TypeVar
+
+from msgspec import structs
+
+from anytok import describing, steps
+from anytok.compiler.lowering import GPT2_PATTERN
+from anytok.diffing.merges import live_merges
+from anytok.patterns import parse
+from anytok.spec import BPE, Model, Spec, Unigram
+
+Key = TypeVar("Key")
+
+
+class Difference(NamedTuple):
+    """What each tokenizer has for one item of one part; None if it has nothing."""
+
+    part: str
+    item: str
+    a: str | None
+    b: str | None
+
+
+def differences(a: Spec, b: Spec, ignore: Iterable[str] = ()) -> list[Difference]:
+    """`ignore` names fields of `Spec`."""
+    b = structs.replace(b, **{field: getattr(a, field) for field in ignore if field not in ("single", "pair")})
+    tokens_a, tokens_b = a.tokens(), b.tokens()
+    found = [
+        *_by_key("tokens", dict(enumerate(tokens_a)), dict(enumerate(tokens_b))),
+        *_by_key("added tokens", _added(a), _added(b)),
+        *_models(a.model, b.model),
+        *_steps("normalizers", a.normalizers, b.normalizers),
+        *_steps("pre-tokenizers", a.pre_tokenizers, b.pre_tokenizers),
+        *_by_key("templates", _templates(a, ignore), _templates(b, ignore)),
+        *_by_key("decoders", _decoders(a), _decoders(b)),
+        *_by_key("roles", _roles(a), _roles(b)),
+        *_chat_templates(a.chat_templates, b.chat_templates),
+    ]
+    covered = ("model", "added_tokens", "normalizers", "pre_tokenizers", "single", "pair", "decoders", "roles")
+    return [*found, *_by_key("settings", *(_fields(spec, (*covered, "chat_templates")) for spec in (a, b)))]
+
+
+class _Shown(str):
+    """Text that is a description already, and so needs no quotes."""
+
+
+def _by_key(part: str, a: Mapping[Key, object], b: Mapping[Key, object]) -> Iterator[Difference]:
+    for key in {**a, **b}:
+        if a.get(key) != b.get(key):
+            yield Difference(part, str(key), _show(a.get(key)), _show(b.get(key)))
+
+
+def _show(value: object) -> str | None:
+    return value if value is None or isinstance(value, _Shown) else describing.part(value)
+
+
+def _fields(part: steps.Part, without: tuple[str, ...]) -> dict[str, object]:
+    return {name: value for name, value in structs.asdict(part).items() if name not in without}
+
+
+def _added(spec: Spec) -> dict[str, str]:
+    flags = ("special", "single_word", "lstrip", "rstrip")
+    # With nothing to normalize, the stage only says which of two tokens is looked for first.
+    staged = bool(spec.normalizers) or len({token.stage == "raw" for token in spec.added_tokens}) > 1
+    return {
+        token.content: _Shown(
+            ", ".join([f"id {token.id}", token.stage if staged else "raw", *(f for f in flags if getattr(token, f))])
+        )
+        for token in spec.added_tokens
+    }
+
+
+def _templates(spec: Spec, ignore: Iterable[str]) -> dict[str, str]:
+    tokens = spec.tokens()
+    names = (name for name in ("single", "pair") if name not in ignore)
+    return {name: _Shown(describing.template(getattr(spec, name), tokens)) for name in names}
+
+
+def _decoders(spec: Spec) -> dict[int, object]:
+    return {1: _Shown("join with spaces")} if spec.decoders is None else dict(enumerate(spec.decoders, 1))
+
+
+def _roles(spec: Spec) -> dict[str, str]:
+    tokens = spec.tokens()
+    return {role: _Shown(f"{tokens[id_]!r} ({id_})") for role, id_ in sorted(spec.roles.items())}
+
+
+def _chat_templates(a: dict[str, str], b: dict[str, str]) -> Iterator[Difference]:
+    for name in a | b:
+        sources = a.get(name), b.get(name)
+        if sources[0] != sources[1]:
+            pairs = enumerate(zip_longest(sources[0] or "", sources[1] or ""))
+            start = max(next((at for at, (left, right) in pairs if left != right), 0) - 20, 0)
+            left, right = (source and f"{'…' * bool(start)}{source[start : start + 60]!r}…" for source in sources)
+            yield Difference("chat templates", name, left, right)
+
+
+def _models(a: Model, b: Model) -> Iterator[Difference]:
+    if type(a) is not type(b):
+        yield Difference("model", "algorithm", type(a).__name__, type(b).__name__)
+        return
+    covered = ("vocab", "scores", "merges", "ranks", "ignore_merges")
+    yield from _by_key("model", _fields(a, covered), _fields(b, covered))
+    if isinstance(a, BPE) and isinstance(b, BPE):
+        yield from _merges(a, b) if a != b else ()
+        return
+    if isinstance(a, Unigram) and isinstance(b, Unigram):
+        yield from _by_key("scores", dict(enumerate(a.scores)), dict(enumerate(b.scores)))
+    # An added token that is in the model's vocabulary too can be spelt by text that is not parsed.
+    yield from _by_key("model", {"vocabulary": len(a.vocab)}, {"vocabulary": len(b.vocab)})
+
+
+def _merges(a: BPE, b: BPE) -> Iterator[Difference]:
+    left, right = live_merges(a), live_merges(b)
+    one_sided = [pair for pair in left.places | right.places if (pair in left.places) != (pair in right.places)]
+    # One merge more moves all the later ones, so places are compared only among the same merges.
+    moved = one_sided or [pair for pair, place in left.places.items() if right.places[pair] != place]
+    for pair in moved:
+        first, second = (f"rank {each.places[pair]}" if pair in each.places else None for each in (left, right))
+        yield Difference("merges", f"{pair[0]!r} + {pair[1]!r}", first, second)
+    words = (dict.fromkeys(sorted(each.whole_words), _Shown("matched whole")) for each in (left, right))
+    yield from _by_key("tokens that no merge forms", *words)
+
+
+def _steps(part: str, a: tuple[steps.Step, ...], b: tuple[steps.Step, ...]) -> Iterator[Difference]:
+    if list(_meaning(a)) != list(_meaning(b)):
+        for number, (left, right) in enumerate(zip_longest(a, b), 1):
+            if left != right:
+                yield Difference(part, str(number), _show(left), _show(right))
+
+
+def _meaning(listed: tuple[steps.Step, ...]) -> Iterator[object]:
+    """The steps with `ByteLevel` taken apart, and with patterns parsed, which removes their dialect."""
+    for step in listed:
+        match step:
+            case steps.ByteLevel():
+                parts = (steps.Prefix(" "),) * step.add_prefix_space + (steps.Split(GPT2_PATTERN),) * step.use_regex
+                yield from _meaning((*parts, steps.SpellBytes()))
+            case steps.Split() | steps.Replace():
+                yield type(step), parse(step.pattern), _fields(step, ("pattern",))
+            case _:
+                yield step
