@@ -193,6 +193,8 @@ def test_every_token_of_a_megabyte_is_reachable(page, gpt2):
     assert page.locator(".piece").count() < 5000
     page.press("#page", "End")
     expect(card(page, "gpt-2", ".piece").last).to_have_text(" last")
+    card(page, "gpt-2", ".pieces").press("End")
+    expect(card(page, "gpt-2", ".lit")).to_be_in_viewport()
     for key in ("ControlOrMeta+End", "!"):
         page.press("#text", key)
     assert json.loads(copied(page, card(page, "gpt-2", ".copy"))) == gpt2.encode(text + "!")

@@ -1,6 +1,7 @@
 // Draws one tokenizer's pieces. A keystroke changes few of them, so only those are drawn again.
 
 import { element } from "./dom.js";
+import { Fold } from "./fold.js";
 
 const COLOURS = 5;
 // An unknown token or a run of blanks can be as long as the text.
@@ -62,6 +63,7 @@ export class PieceList {
 
   constructor(box) {
     this.box = box;
+    this.fold = new Fold(box);
   }
 
   show({ pieces, vocabulary }, view) {
@@ -80,7 +82,8 @@ export class PieceList {
     for (const node of this.nodes.splice(head, old.length - tail - head, ...drawn)) node.remove();
     const fragment = new DocumentFragment();
     fragment.append(...drawn);
-    this.box.insertBefore(fragment, this.nodes[head + drawn.length] ?? null);
+    this.box.insertBefore(fragment, this.nodes[head + drawn.length] ?? this.box.lastElementChild);
+    this.fold.close(this.nodes);
     this.box.classList.toggle("ids", view === "ids");
     Object.assign(this, { pieces, vocabulary });
     this.#kinds = newKinds;

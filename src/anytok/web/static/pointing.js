@@ -47,6 +47,7 @@ function point(list, index) {
   const piece = list.pieces[index];
   pointed = list.nodes[index];
   lit = [pointed];
+  for (const { fold } of lists) fold.open();
   for (const other of lists) {
     if (other === list) continue;
     const overlaps = ({ start, end }, at) => start < piece.end && piece.start < end && !other.nodes[at].hidden;
@@ -65,6 +66,7 @@ function step(list, event) {
   const moves = { ArrowRight: at + 1, ArrowLeft: at - 1, Home: 0, End: stops.length - 1 };
   if (!(event.key in moves) || event.altKey || event.metaKey || !stops.length) return;
   event.preventDefault();
+  list.fold.open();
   const node = stops[Math.max(0, Math.min(moves[event.key], stops.length - 1))];
   node.scrollIntoView({ block: "nearest" });
   point(list, list.nodes.indexOf(node));
