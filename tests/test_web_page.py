@@ -87,7 +87,7 @@ def drop(page, selector, files):
 
 def test_compares_on_load_and_as_one_types(page, gpt2):
     expect(card(page, "gpt-2", ".count")).to_have_text(f"{gpt2.count(page.input_value('#text'))} tokens")
-    expect(card(page, "bert", ".kind")).to_have_text("WordPiece · vocabulary of 30,522")
+    expect(card(page, "bert", ".kind")).to_have_text("WordPiece · 30,522 ids")
     enter(page, "one one three")
     page.keyboard.press("Home")
     page.keyboard.type("Hello, 世\n")

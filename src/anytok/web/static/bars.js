@@ -6,7 +6,8 @@ function outcome(result, least) {
   if (result.fewest) return "fewest lossless";
   if (result.lost) return `loses ${plural(result.lost, "character")}`;
   if (!result.lossless || result.count === least) return result.verdict;
-  return `lossless, +${number(Math.ceil((100 * (result.count - least)) / least))}%`;
+  const more = (100 * (result.count - least)) / least;
+  return `lossless, +${more < 1 ? more.toPrecision(1) : number(Math.round(more))}%`;
 }
 
 export function showBars(results) {

@@ -29,7 +29,7 @@ export class Card {
     this.#node.dataset.status = "loading";
     try {
       const { algorithm, vocab_size } = await ask("api/load", { tokenizer: this.name });
-      this.#part(".kind").textContent = `${algorithm} · vocabulary of ${number(vocab_size)}`;
+      this.#part(".kind").textContent = `${algorithm} · ${number(vocab_size)} ids`;
       this.isLoaded = true;
       this.#onLoad();
     } catch (error) {

@@ -16,7 +16,10 @@ let held = { start: 0, end: 0, shown: "" };
 let codePoints = 0, page = 0;
 
 const isLong = () => held.end - held.start < state.text.length;
-const lastPage = () => Math.max(Math.ceil(codePoints / PAGE_CHARS) - 1, 0);
+const countCodePoints = (text) => text.length - (text.match(/[\u{10000}-\u{10ffff}]/gu)?.length ?? 0);
+const pageEnding = (count) => Math.max(Math.ceil(count / PAGE_CHARS) - 1, 0);
+const lastPage = () => pageEnding(codePoints);
+const pageOf = (index) => pageEnding(countCodePoints(state.text.slice(0, index)));
 
 /** The code points whose tokens are on show. */
 export const span = () => ({ start: page * PAGE_CHARS, end: (page + 1) * PAGE_CHARS });
@@ -36,7 +39,7 @@ function fillBox() {
 }
 
 function measure() {
-  codePoints = state.text.length - (state.text.match(/[\u{10000}-\u{10ffff}]/gu)?.length ?? 0);
+  codePoints = countCodePoints(state.text);
   page = Math.min(page, lastPage());
 }
 
@@ -91,7 +94,10 @@ function takeEdit() {
   while (tail < shorter - head && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
   splice(head, before.length - tail, after.slice(head, after.length - tail));
   held.shown = after;
-  if (after.length > MOST_BOX_CHARS) fillBox();
+  if (!isLong() && lastPage()) page = pageOf(indexInText(box.selectionEnd));
+  // An edit can bring a lone \r and a \n together, which the box then has to show as one line end.
+  const joined = state.text.slice(held.start, held.end).replaceAll("\r\n", "\n").length !== after.length;
+  if (joined || after.length > MOST_BOX_CHARS) fillBox();
   describe();
   changed();
 }
@@ -111,7 +117,7 @@ function takeLongPaste(event) {
 
 /** Selecting all of the box means all of the text, also where the box holds one page. */
 function widenSelection(event) {
-  if (!isLong() || !isAllSelected()) return;
+  if (!isLong() || !isAllSelected() || event.inputType?.startsWith("history")) return;
   if (event.type === "beforeinput") {
     held = { ...held, start: 0, end: held.shown.length };
     state.text = held.shown;
