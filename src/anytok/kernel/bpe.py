@@ -20,6 +20,7 @@ if not cython.compiled:
 # lowest such rank for the two bytes around each junction, as they lie
 # in memory. A count of 0 sends the piece the long way.
 FOLDED_CHARS = cython.declare(cython.const[uint], 0x10000)
+MOST_DEFERRED_SYMBOLS = cython.declare(cython.const[Py_ssize_t], 512)  # so that they stay in the nearest cache
 NO_RAID = cython.declare(cython.const[uint], 0xFFFFFFFF)
 
 
@@ -53,6 +54,7 @@ class BpeStage(ModelStage):
     ends: Buffer  # where each symbol ends, counted as the reference does: by adding up the symbols' lengths
     spelt_spans: Buffer
     count: Py_ssize_t
+    deferred: Buffer  # for each row that waits: its first symbol, its count, and its place in the sink
 
     def prepare(self, tables: "dict[str, Any]") -> None:
         self.wholes, self.chars = Lexicon(tables["wholes"]), Lexicon(tables["chars"])
@@ -67,6 +69,8 @@ class BpeStage(ModelStage):
         self.prefix, self.prefix_size = cython.cast(p_uchar, address_of(tables["prefix"])), len(tables["prefix"])
         self.suffix, self.suffix_size = cython.cast(p_uchar, address_of(tables["suffix"])), len(tables["suffix"])
         self.spelling, self.ends, self.spelt_spans = Buffer(), Buffer(), Buffer()
+        self.deferred = Buffer()
+        self.drafts = self.expansions == cython.NULL
         self.spelling.reserve(self.prefix_size + 4 + self.suffix_size)
 
     @cython.cfunc
@@ -93,6 +97,8 @@ class BpeStage(ModelStage):
             self.spell_out(text, size)
         if self.count == 0:
             return 0
+        if self.sink.drafting:
+            return self.defer()
         self.merger.merge(self.count)
         if self.sink.width > 1 or self.expansions != cython.NULL:
             return self.emit_in_full(text, size, spans)
@@ -110,11 +116,42 @@ class BpeStage(ModelStage):
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
+    def defer(self) -> cython.int:
+        """Leave the symbols to be merged with others, and keep a place for them in the sink."""
+        self.deferred.reserve(self.deferred.size + 12)
+        note: p_uint = cython.cast(p_uint, self.deferred.data + self.deferred.size)
+        note[0], note[1], note[2] = self.merger.used + 1, self.count, self.sink.length
+        self.deferred.size += 12
+        self.sink.make_room(self.count)
+        self.sink.length += self.count
+        self.merger.close_row(self.count)
+        return self.finish_drafts() if self.merger.used > MOST_DEFERRED_SYMBOLS else 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def finish_drafts(self) -> cython.int:
+        if self.deferred.size == 0:
+            return 0
+        self.merger.merge_rows()
+        words: p_uint = self.sink.words()
+        note: p_uint = cython.cast(p_uint, self.deferred.data)
+        while note < cython.cast(p_uint, self.deferred.data + self.deferred.size):
+            memcpy(words + note[2], self.merger.symbols + note[0], 4 * note[1])
+            note += 3
+        self.deferred.size = 0
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
     def fold(self, text: p_uchar, size: Py_ssize_t, byte_level: cython.bint) -> cython.int:
         """Make the symbols from the characters' folds, and say whether all of them had one."""
-        self.merger.make_room(size)
+        self.merger.open_row(size)
         folds: p_uint = self.folds
-        out: p_uint = self.merger.symbols + 1
+        row: p_uint = self.merger.symbols + self.merger.used + 1
+        out: p_uint = row
         raid_before: uint = NO_RAID
         at: Py_ssize_t = 0
         while at < size:
@@ -134,7 +171,7 @@ class BpeStage(ModelStage):
                     out[2] = self.byte_ids[text[at - 1]]
                 raid_before = raid_after
             out += count
-        self.count = out - (self.merger.symbols + 1)
+        self.count = out - row
         return True
 
     @cython.cfunc
@@ -144,7 +181,7 @@ class BpeStage(ModelStage):
     def add_symbol(self, symbol: uint, length: Py_ssize_t) -> cython.void:
         ends: p_uint = cython.cast(p_uint, self.ends.data)
         self.count += 1
-        self.merger.symbols[self.count] = symbol
+        self.merger.symbols[self.merger.used + self.count] = symbol
         ends[self.count] = ends[self.count - 1] + length
 
     @cython.cfunc
@@ -153,7 +190,7 @@ class BpeStage(ModelStage):
     def spell_out(self, text: p_uchar, size: Py_ssize_t) -> cython.int:
         """Make one symbol for each byte or character, and return how many of those the vocabulary lacks."""
         most: Py_ssize_t = size * (1 + self.prefix_size) + self.suffix_size
-        self.merger.make_room(most)
+        self.merger.open_row(most)
         self.ends.reserve(4 * (most + 1))
         cython.cast(p_uint, self.ends.data)[0] = self.count = 0
         unknown: Py_ssize_t = 0  # the length of an unknown token that waits to be written

@@ -23,6 +23,8 @@ IN_ARENA = cython.declare(cython.const[uint], 0xFF)
 FIRST_WORD_BITS = cython.declare(cython.const[uint], (1 << 24) - 1)
 MOST_PROBES = cython.declare(cython.const[uint], 32)
 QUICKLY_GROWN_SLOTS = cython.declare(cython.const[Py_ssize_t], 1 << 16)
+MOST_CREDIT = cython.declare(cython.const[Py_ssize_t], 512)
+CREDIT_PER_RECALL = cython.declare(cython.const[Py_ssize_t], 8)
 FIRST_SLOT_BITS = cython.declare(cython.const[uint], 10)
 
 if cython.compiled:
@@ -76,6 +78,14 @@ def same_key(left: pointer[CacheKey], right: pointer[CacheKey]) -> cython.bint:
     return (left[0].low ^ right[0].low) | (left[0].high ^ right[0].high) == 0
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_sampled(key: pointer[CacheKey]) -> cython.bint:
+    return key[0].low >> 61 == 0
+
+
 @cython.final
 @cython.cclass
 class Cache:
@@ -88,6 +98,9 @@ class Cache:
     slots: pointer[CacheSlot]
     shift: uint  # a hash's home is hash >> shift
     filled: Py_ssize_t
+    # In scripts without spaces long chunks seldom come again, and storing them costs more than it saves. One in
+    # eight is always stored, and the others only while enough of that sample are recalled to keep this positive.
+    long_credit: Py_ssize_t
     arena: Buffer
     most_slots: Py_ssize_t
     most_arena: Py_ssize_t
@@ -96,6 +109,7 @@ class Cache:
         self.arena = Buffer()
         self.most_slots = min(most_bytes, 1 << 32) * 2 // 3 // cython.sizeof(CacheSlot)
         self.most_arena = min(most_bytes, 1 << 32) // 3
+        self.long_credit = MOST_CREDIT
         self.allocate(64 - FIRST_SLOT_BITS)
 
     def __dealloc__(self) -> None:
@@ -163,8 +177,12 @@ class Cache:
         else:
             count = slot[0].first & FIRST_WORD_BITS
             stored: p_uchar = self.arena.data + slot[0].second
-            if size > SHORT_BYTES and not same_bytes(stored + 4 * count, text, size):
-                return False
+            if size > SHORT_BYTES:
+                if not same_bytes(stored + 4 * count, text, size):
+                    return False
+                self.long_credit = min(
+                    self.long_credit + CREDIT_PER_RECALL * is_sampled(cython.address(slot[0].key)), MOST_CREDIT
+                )
             sink.extend(cython.cast(p_uint, stored), count)
             return True
         sink.length += count
@@ -176,13 +194,18 @@ class Cache:
     @cython.exceptval(-1, check=False)
     def store(
         self,
-        slot: pointer[CacheSlot],
         key: pointer[CacheKey],
         text: p_uchar,
         size: Py_ssize_t,
         words: p_uint,
         count: Py_ssize_t,
     ) -> cython.int:
+        if size > SHORT_BYTES:
+            if is_sampled(key):
+                self.long_credit = max(self.long_credit - 1, -MOST_CREDIT)
+            elif self.long_credit < 0:
+                return 0
+        slot: pointer[CacheSlot] = self.locate(key)
         if size <= SHORT_BYTES and count <= INLINE_WORDS:
             memcpy(cython.address(slot[0].first), words, 4 * INLINE_WORDS)
             slot[0].first = words[0] & FIRST_WORD_BITS | count << 24

@@ -2,6 +2,7 @@
 
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, pointer, uint, ulonglong
+from cython.cimports.anytok.kernel.cpu import prefetch
 from cython.cimports.libc.string import memcpy, memmove, memset
 
 if not cython.compiled:
@@ -14,6 +15,7 @@ if not cython.compiled:
 
 WINDOW = cython.declare(cython.const[Py_ssize_t], 1024)  # in units of the source
 NO_LEFT = cython.declare(cython.const[uint], 0xFF00)  # the class before the first character, which allows no cut
+BOTH_HALVES = cython.declare(cython.const[ulonglong], 0x100000001)
 NO_ASCII = cython.declare(cython.const[uint], 0x80)  # a byte beside which `by_ascii` has no cut
 
 
@@ -165,6 +167,10 @@ class Window:
             self.take(source, length, 4)
         else:
             self.take(source, length, 1)
+        ahead: Py_ssize_t = 0
+        while ahead < min(source[0].length, WINDOW):
+            prefetch(source[0].data + ahead)
+            ahead += 64
         if source[0].length == 0:
             self.count += 1
             self.bounds[self.count] = self.text.size
@@ -212,7 +218,7 @@ class Window:
         bit_places: p_uint = cython.cast(p_uint, SET_BITS.data)
         bit_counts: p_uchar = SET_BITS.data + 256 * 32
         pair: cython.ushort = 0
-        places = cython.declare("unsigned int[8]")
+        places = cython.declare("unsigned long long[4]")
         at: Py_ssize_t
         index: Py_ssize_t
         memcpy(cython.address(pair), text + start, 2)
@@ -223,8 +229,9 @@ class Window:
                 bits = bits << 1 | by_ascii[pair]
             mask: Py_ssize_t = bits >> 1 & 0xFF
             memcpy(places, bit_places + 8 * mask, 32)
-            for index in range(8):
-                ends[index] = places[index] + cython.cast(uint, at)
+            for index in range(4):
+                places[index] += at * BOTH_HALVES
+            memcpy(ends, places, 32)
             ends += bit_counts[mask]
         self.count = ends - (self.bounds + 1)
         self.text.size += length

@@ -1,4 +1,8 @@
-"""The merge loop of byte-pair encoding."""
+"""The merge loop of byte-pair encoding.
+
+Each merge waits for the look-ups of the one before. So several rows of symbols are merged together, one merge of each
+in a round, and all of a round's look-ups are made in one short loop, where their waits overlap.
+"""
 
 import cython
 from cython import Py_ssize_t, double, p_double, p_uint, p_ulonglong, pointer, uint, ulonglong
@@ -18,16 +22,27 @@ BID_BIT = cython.declare(cython.const[ulonglong], 1 << 62)
 NO_BID = cython.declare(cython.const[ulonglong], 1 << 62 | ((1 << 22) - 1) << 32)  # that of NO_PAIR
 # The next merge is the winner of a tournament in groups of eight, so a merge costs O(log n). A short piece has
 # only the final, which is a plain scan.
-FINALISTS = cython.declare(cython.const[Py_ssize_t], 64)
+FINALISTS = cython.declare(cython.const[Py_ssize_t], 32)
 LONG_STRETCH = cython.declare(cython.const[Py_ssize_t], 1 << 16)
 
 if cython.compiled:
     Link = cython.struct(preceding=uint, following=uint)
+    Row = cython.struct(first=uint, count=uint, final=uint, finalists=uint, left=uint, right=uint)
 else:
 
     class Link:
         preceding: uint
         following: uint
+
+    class Row:
+        """Where a row's symbols stand, where the bids of its final do, and the pair that it merged last."""
+
+        first: uint
+        count: uint
+        final: uint
+        finalists: uint
+        left: uint
+        right: uint
 
 
 @cython.cfunc
@@ -52,6 +67,17 @@ def set_bid(bid: p_double, bits: ulonglong) -> cython.void:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def link_four(links: pointer[Link], numbers: p_uint, first: uint) -> cython.void:
+    index: uint
+    for index in range(4):
+        links[index].preceding, links[index].following = first + index - 1, first + index + 1
+        numbers[index] = first + index
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def withdraw_eight(bids: p_double) -> cython.void:
     index: Py_ssize_t
     for index in range(8):
@@ -61,8 +87,22 @@ def withdraw_eight(bids: p_double) -> cython.void:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
+def play_rounds(bids: p_double, entrants: Py_ssize_t) -> cython.void:
+    """Each round's winners stand after its entrants."""
+    index: Py_ssize_t
+    while entrants > FINALISTS:
+        entrants = (entrants + 7) >> 3
+        for index in range(entrants):
+            bids[8 * entrants + index] = least_of_eight(bids + 8 * index)
+        bids += 8 * entrants
+        withdraw_eight(bids + entrants)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
 def replay_rounds(bids: p_double, entrants: Py_ssize_t, index: Py_ssize_t) -> cython.void:
-    """Carry a change of one bid up to the final. Each round's winners stand after its entrants."""
+    """Carry a change of one bid up to the final."""
     while entrants > FINALISTS:
         entrants = (entrants + 7) >> 3
         index >>= 3
@@ -73,7 +113,7 @@ def replay_rounds(bids: p_double, entrants: Py_ssize_t, index: Py_ssize_t) -> cy
 @cython.final
 @cython.cclass
 class Merger:
-    """Merges a row of symbols. They are numbered from 1, between two that never merge."""
+    """Rows stand one after another. A symbol that has been merged into its left becomes NO_ID."""
 
     tables: object
     pairs: Pairs
@@ -81,12 +121,16 @@ class Merger:
     # both rank and product, as it can when ids are in the order of merging.
     merges: p_ulonglong
     sink: Sink
-    space: Buffer
-    capacity: Py_ssize_t
+    symbol_space: Buffer
+    link_space: Buffer
+    row_space: Buffer
+    row_count: Py_ssize_t
+    used: Py_ssize_t
     symbols: p_uint
     links: pointer[Link]
     products: p_uint  # what each symbol would become with the one that follows it
     bids: p_double
+    changed: p_uint  # the symbols whose bids are out of date
     highest_bid: ulonglong
 
     def __init__(self, pairs: "dict[str, Any]", merges: "bytes | bytearray", sink: Sink) -> None:
@@ -94,96 +138,154 @@ class Merger:
         self.pairs = open_pairs(pairs)
         self.merges = cython.cast(p_ulonglong, address_of(merges)) if merges else cython.NULL
         self.sink = sink
-        self.space = Buffer()
+        self.symbol_space, self.link_space, self.row_space = Buffer(), Buffer(), Buffer()
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def make_room(self, count: Py_ssize_t) -> cython.int:
-        """Prepare for up to `count` symbols, forgetting those in hand."""
-        if cython.unlikely(count > self.capacity):
-            length: Py_ssize_t = 2 * (count // 2 + 128)
-            self.space.reserve(26 * length)
-            self.capacity = length - 128
-            self.symbols = cython.cast(p_uint, self.space.data)
-            self.products = self.symbols + length
-            self.links = cython.cast(pointer[Link], self.products + length)
-            self.bids = cython.cast(p_double, self.links + length)
+    def open_row(self, most: Py_ssize_t) -> cython.int:
+        """Make room for a row of up to `most` symbols, which the caller writes from `symbols[used + 1]` on."""
+        self.symbol_space.reserve(4 * (self.used + most + 2))
+        self.symbols = cython.cast(p_uint, self.symbol_space.data)
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def close_row(self, count: Py_ssize_t) -> cython.int:
+        self.row_space.reserve((self.row_count + 1) * cython.sizeof(Row))
+        row: pointer[Row] = cython.cast(pointer[Row], self.row_space.data) + self.row_count
+        self.row_count += 1
+        row[0].first = row[0].final = self.used + 1
+        row[0].count, row[0].left = count, 0
+        while count > FINALISTS:
+            count = (count + 7) >> 3
+            row[0].final += 8 * count
+        row[0].finalists = count
+        self.used = row[0].final + count + 8
         return 0
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def bid(self, pairs: Pairs, index: Py_ssize_t, left: uint, right: uint, by_id: cython.bint) -> cython.void:
-        value: ulonglong = find_pair(pairs, left, right)
-        merge: ulonglong = value if by_id else self.merges[(value + 1) & NO_PAIR]
-        self.products[index] = cython.cast(uint, merge)
-        set_bid(self.bids + index, (value << 32 | BID_BIT if by_id else merge & ~LOW_HALF) | index)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def merge(self, count: Py_ssize_t) -> cython.int:
-        """Merge `count` symbols. Those that remain are linked from 1 to past `count`."""
-        # Constant arguments get loops made for them.
-        if self.merges == cython.NULL and count <= FINALISTS:
-            return self.merge_row(count, True, False)
-        if count <= FINALISTS:
-            return self.merge_row(count, False, False)
-        return self.merge_row(count, self.merges == cython.NULL, True)
+    def place_bids(self, lefts: p_uint, count: Py_ssize_t, by_id: cython.bint) -> cython.void:
+        """Look up each of these symbols with the one that follows it."""
+        pairs: Pairs = self.pairs
+        symbols: p_uint = self.symbols
+        links: pointer[Link] = self.links
+        products: p_uint = self.products
+        bids: p_double = self.bids
+        index: Py_ssize_t
+        for index in range(count):
+            left: Py_ssize_t = lefts[index]
+            value: ulonglong = find_pair(pairs, symbols[left], symbols[links[left].following])
+            merge: ulonglong = value if by_id else self.merges[(value + 1) & NO_PAIR]
+            products[left] = cython.cast(uint, merge)
+            set_bid(bids + left, (value << 32 | BID_BIT if by_id else merge & ~LOW_HALF) | left)
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def merge_row(self, count: Py_ssize_t, by_id: cython.bint, is_long: cython.bint) -> cython.int:
-        pairs: Pairs = self.pairs
+    def open_bidding(self, rows: pointer[Row]) -> Py_ssize_t:
+        """Link the symbols, and list those that have a pair to look up. Returns how many they are."""
+        length: Py_ssize_t = (self.used | 1) + 1
+        self.link_space.reserve(24 * length)
+        self.bids = cython.cast(p_double, self.link_space.data)
+        self.links = cython.cast(pointer[Link], self.bids + length)
+        self.products = cython.cast(p_uint, self.links + length)
+        self.changed = self.products + length
+        links: pointer[Link] = self.links
+        changed: p_uint = self.changed
+        index: Py_ssize_t
+        row: Py_ssize_t
+        for row in range(self.row_count):
+            first: Py_ssize_t = rows[row].first
+            count: Py_ssize_t = rows[row].count
+            index = 0
+            while index < count:
+                link_four(links + first + index, changed + index, first + index)
+                index += 4
+            changed += count - 1
+            withdraw_eight(self.bids + first + count - 1)
+        return changed - self.changed
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def best_bid(self, row: pointer[Row]) -> ulonglong:
+        if cython.unlikely(row[0].count > FINALISTS):
+            bids: p_double = self.bids + row[0].first
+            if row[0].left:
+                replay_rounds(bids, row[0].count, max(self.links[row[0].left].preceding, row[0].first) - row[0].first)
+                replay_rounds(bids, row[0].count, row[0].left - row[0].first)
+                replay_rounds(bids, row[0].count, row[0].right - row[0].first)
+            else:
+                play_rounds(bids, row[0].count)
+        least: double = least_of_eight(self.bids + row[0].final)
+        index: Py_ssize_t = 8
+        while index < row[0].finalists:
+            least = min(least, least_of_eight(self.bids + row[0].final + index))
+            index += 8
+        best: ulonglong = 0
+        memcpy(cython.address(best), cython.address(least), 8)
+        return best
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def merge_rows(self) -> cython.int:
+        """Merge all the rows in place, and be ready for new ones."""
+        rows: pointer[Row] = cython.cast(pointer[Row], self.row_space.data)
+        changes: Py_ssize_t = self.open_bidding(rows)
+        count: Py_ssize_t = self.row_count
+        self.row_count = self.used = 0
+        self.highest_bid = BID_BIT
         symbols: p_uint = self.symbols
         links: pointer[Link] = self.links
-        symbols[0] = symbols[count + 1] = NO_ID
-        left: Py_ssize_t
-        for left in range(1, count):
-            links[left].preceding, links[left].following = left - 1, left + 1
-            self.bid(pairs, left, symbols[left], symbols[left + 1], by_id)
-            if is_long and left % LONG_STRETCH == 0:
-                self.sink.tick(4 * LONG_STRETCH)
-        links[count].preceding, links[count].following = count - 1, count + 1
-        final: p_double = self.bids + 1
-        finalists: Py_ssize_t = count
+        changed: p_uint = self.changed
         index: Py_ssize_t
-        withdraw_eight(final + count - 1)
-        while is_long and finalists > FINALISTS:
-            finalists = (finalists + 7) >> 3
-            for index in range(finalists):
-                final[8 * finalists + index] = least_of_eight(final + 8 * index)
-            final += 8 * finalists
-            withdraw_eight(final + finalists)
-        self.highest_bid = BID_BIT
-        while True:
-            least: double = least_of_eight(final)
-            index = 8
-            while index < finalists:
-                least = min(least, least_of_eight(final + index))
-                index += 8
-            best: ulonglong = 0
-            memcpy(cython.address(best), cython.address(least), 8)
-            if best >= NO_BID:
-                return 0
-            self.highest_bid = max(self.highest_bid, best)
-            left = best & LOW_HALF
-            before: Py_ssize_t = links[left].preceding
-            right: Py_ssize_t = links[left].following
-            after: Py_ssize_t = links[right].following
-            product: uint = self.products[left]
-            symbols[left] = product
-            links[left].following, links[after].preceding = after, left
-            set_bid(self.bids + right, NO_BID)
-            self.bid(pairs, before, symbols[before], product, by_id)
-            self.bid(pairs, left, product, symbols[after], by_id)
-            if is_long:
-                replay_rounds(self.bids + 1, count, max(before, 1) - 1)
-                replay_rounds(self.bids + 1, count, left - 1)
-                replay_rounds(self.bids + 1, count, right - 1)
-                self.sink.tick(8)
+        while count:
+            self.sink.tick(4 * changes)
+            if self.merges == cython.NULL:
+                self.place_bids(changed, changes, True)
+            else:
+                self.place_bids(changed, changes, False)
+            unfinished: Py_ssize_t = 0
+            changes = 0
+            for index in range(count):
+                best: ulonglong = self.best_bid(rows + index)
+                if best >= NO_BID:
+                    continue
+                self.highest_bid = max(self.highest_bid, best)
+                row: Row = rows[index]
+                left: uint = best & LOW_HALF
+                before: uint = links[left].preceding
+                right: uint = links[left].following
+                after: uint = links[right].following
+                symbols[left], symbols[right] = self.products[left], NO_ID
+                links[left].following, links[after].preceding = after, left
+                set_bid(self.bids + left, NO_BID)
+                set_bid(self.bids + right, NO_BID)
+                changed[changes] = before
+                changes += before >= row.first
+                changed[changes] = left
+                changes += after < row.first + row.count
+                row.left, row.right = left, right
+                rows[unfinished] = row
+                unfinished += 1
+            count = unfinished
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def merge(self, count: Py_ssize_t) -> cython.int:
+        """Merge the only row. What remains is linked from 1 to past `count`."""
+        self.close_row(count)
+        return self.merge_rows()

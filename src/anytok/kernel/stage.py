@@ -57,6 +57,8 @@ class Sink:
     details: cython.bint
     word_starts: Buffer
     spellings: list[tuple[int, bytes]]
+    # The model may put off its work until `finish_drafts`, and then leave NO_ID among the ids.
+    drafting: cython.bint
     work: Py_ssize_t
     cancelled: cython.bint  # set by another thread, to end this one's call
 
@@ -82,6 +84,16 @@ class Sink:
     @cython.exceptval(-1, check=False)
     def make_room(self, words: Py_ssize_t) -> cython.int:
         return self.records.reserve(4 * (self.length + words))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def swap_records(self, other: Buffer, length: Py_ssize_t) -> cython.void:
+        """Go on in the memory of `other`, which has `length` words, and leave the records so far there."""
+        self.records.data, other.data = other.data, self.records.data
+        self.records.capacity, other.capacity = other.capacity, self.records.capacity
+        self.length = length
 
     @cython.cfunc
     @cython.inline
@@ -234,6 +246,7 @@ class ModelStage(Consumer):
     """The last stage, which turns a piece into tokens."""
 
     unk_id: uint
+    drafts: cython.bint  # it gains from seeing several chunks before it finishes any
 
     def __init__(self, tables: "dict[str, Any]", sink: Sink) -> None:
         self.unk_id = NO_ID if tables["unk_id"] is None else tables["unk_id"]
@@ -272,6 +285,12 @@ class ModelStage(Consumer):
     @cython.exceptval(check=False)
     def settle(self) -> cython.void:
         """Bring the sink's sum up to date with the tokens that were recalled from the cache."""
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def finish_drafts(self) -> cython.int:
+        return 0
 
     @cython.cfunc
     @cython.nogil

@@ -25,6 +25,7 @@ if not cython.compiled:
     )
     from anytok.kernel.charsmap import CharsmapStage
     from anytok.kernel.cutter import WINDOW, Cuts, Window
+    from anytok.kernel.lexicon import NO_ID
     from anytok.kernel.matching import ReplaceStage, SplitStage
     from anytok.kernel.memory import Buffer
     from anytok.kernel.rewriting import AffixStage, CharMapStage, SpellBytesStage, StripStage
@@ -74,6 +75,8 @@ class Worker:
     homes: Buffer
     hits: Buffer
     leftovers: Buffer
+    misses: Buffer
+    drafts: Buffer
     spans: Buffer
     chars_done: Py_ssize_t
 
@@ -94,6 +97,8 @@ class Worker:
         self.hits, self.leftovers = Buffer(), Buffer()
         self.hits.reserve((WINDOW + 2) * 4 * INLINE_WORDS)
         self.leftovers.reserve((WINDOW + 2) * 8)
+        self.misses, self.drafts = Buffer(), Buffer()
+        self.misses.reserve((WINDOW + 2) * 8)
 
     @cython.cfunc
     @cython.inline
@@ -206,20 +211,87 @@ class Worker:
             else:
                 leftovers[left] = index << 32 | gathered
                 left += 1
+                prefetch(slot + 2)
+        if left == 0:
+            return self.sink.extend(hits, gathered)
+        return self.fit_leftovers(keys, leftovers, left, gathered)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def fit_leftovers(
+        self, keys: pointer[CacheKey], leftovers: p_ulonglong, count: Py_ssize_t, gathered: Py_ssize_t
+    ) -> cython.int:
         text: p_uchar = self.window.text.data
         bounds: p_uint = self.window.bounds
+        misses: p_uint = cython.cast(p_uint, self.misses.data)
+        missed: Py_ssize_t = 0
+        index: Py_ssize_t
         turn: Py_ssize_t
-        for turn in range(left):
+        for turn in range(count):
             index = leftovers[turn] >> 32
-            if not self.cache.expect(keys + index):
-                self.model.expect(text + bounds[index], bounds[index + 1] - bounds[index])
+            size: Py_ssize_t = bounds[index + 1] - bounds[index]
+            if not self.cache.expect(keys + index) and self.model.drafts and size <= CACHED_BYTES:
+                self.model.expect(text + bounds[index], size)
+                misses[2 * missed] = index
+                missed += 1
+        if missed:
+            self.draft(keys, misses, missed)
+        misses[2 * missed] = self.window.count
+        hits: p_uint = cython.cast(p_uint, self.hits.data)
         written: Py_ssize_t = 0
-        for turn in range(left):
+        drafted: Py_ssize_t = 0
+        for turn in range(count):
             index = leftovers[turn] >> 32
+            size = bounds[index + 1] - bounds[index]
             self.sink.extend(hits + written, (leftovers[turn] & LOW_HALF) - written)
             written = leftovers[turn] & LOW_HALF
-            self.recall_chunk(keys + index, text + bounds[index], bounds[index + 1] - bounds[index])
+            if index == misses[0]:
+                self.accept_draft(keys + index, text + bounds[index], size, drafted, misses[1])
+                drafted = misses[1]
+                misses += 2
+            else:
+                self.recall_chunk(keys + index, text + bounds[index], size)
         return self.sink.extend(hits + written, gathered - written)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def draft(self, keys: pointer[CacheKey], misses: p_uint, count: Py_ssize_t) -> cython.int:
+        """Compute several chunks into `drafts`. Each index in `misses` is followed by where its draft ends."""
+        length: Py_ssize_t = self.sink.length
+        self.sink.swap_records(self.drafts, 0)
+        self.sink.drafting = True
+        turn: Py_ssize_t
+        for turn in range(count):
+            bounds: p_uint = self.window.bounds + misses[2 * turn]
+            self.compute(
+                self.window.text.data + bounds[0], bounds[1] - bounds[0], keys[misses[2 * turn]].high >> KEY_FLAGS_SHIFT
+            )
+            misses[2 * turn + 1] = self.sink.length
+        self.model.finish_drafts()
+        self.sink.drafting = False
+        self.sink.swap_records(self.drafts, length)
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def accept_draft(
+        self, key: pointer[CacheKey], text: p_uchar, size: Py_ssize_t, start: Py_ssize_t, end: Py_ssize_t
+    ) -> cython.int:
+        self.sink.make_room(end - start)
+        out: p_uint = self.sink.words() + self.sink.length
+        drafts: p_uint = cython.cast(p_uint, self.drafts.data)
+        count: Py_ssize_t = 0
+        at: Py_ssize_t
+        for at in range(start, end):
+            out[count] = drafts[at]
+            count += drafts[at] != NO_ID
+        self.sink.length += count
+        return self.cache.store(key, text, size, out, count)
 
     @cython.cfunc
     @cython.inline
@@ -233,7 +305,7 @@ class Worker:
         self.sink.uncacheable = size > CACHED_BYTES
         self.compute(text, size, key[0].high >> KEY_FLAGS_SHIFT)
         if not self.sink.uncacheable:
-            self.cache.store(slot, key, text, size, self.sink.words() + length, self.sink.length - length)
+            self.cache.store(key, text, size, self.sink.words() + length, self.sink.length - length)
         return 0
 
     @cython.cfunc
