@@ -153,7 +153,7 @@ def test_further_columns_are_padded_with_their_own_value():
         ({"max_length": 4}, "max_length does nothing alone"),
         ({"pad_to_multiple_of": 8}, "does nothing without padding"),
         ({"truncation": True, "max_length": 1}, "at least 2"),
-        ({"truncation": "only_second"}, "needs second texts"),
+        ({"truncation": "only_second", "max_length": 4}, "needs second texts"),
         ({"truncation": True, "max_length": 6, "stride": 4, "return_overflowing_tokens": True}, "stride of 4"),
         ({"pairs": ["one"]}, "there are 3 texts"),
         ({"pairs": "one"}, "there are 3 texts"),

@@ -156,7 +156,7 @@ def saved(tok, folder):
     return anytok.load(folder)
 
 
-@pytest.mark.parametrize("through", [lambda tok, _: pickle.loads(pickle.dumps(copy.deepcopy(tok)))])
+@pytest.mark.parametrize("through", [lambda tok, _: pickle.loads(pickle.dumps(copy.deepcopy(tok))), saved])
 @pytest.mark.parametrize("name", ["gpt2", "roberta", "llama-2", "SentencePiece BPE"])
 def test_everything_survives(name, through, tmp_path):
     tok = (

@@ -79,14 +79,15 @@ def with_added(tokenizer: Tokenizer, tokens: Iterable[AddedToken]) -> Tokenizer:
     for token in tokens:
         if not isinstance(token.content, str) or not token.content:
             raise TokenizerError(f"a token must be a text of at least one character, not {token.content!r}")
+        special = token.special
         if token.content in added:
-            id_ = added[token.content].id
+            id_, special = added[token.content].id, special or added[token.content].special
         elif token.content in tokenizer.vocabulary:
             _refuse_look_alike(tokenizer, token.content)
             id_ = tokenizer.vocabulary[token.content]
         else:
             id_, next_id = next_id, next_id + 1
-        added[token.content] = replace(token, id=id_)
+        added[token.content] = replace(token, id=id_, special=special)
     if tuple(added.values()) == tokenizer.spec.added_tokens:
         return tokenizer
     check_tokens(list(added))

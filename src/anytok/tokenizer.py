@@ -248,6 +248,18 @@ class Tokenizer(Encoder):
 
         return with_affixes(self, prefix, suffix)
 
+    def to_transformers(self, *, accept: Iterable[str] = (), **options: Any) -> Any:
+        """A transformers tokenizer that runs on this one. `options` are its own, such as `padding_side`.
+
+        `accept` is as in `save`, for the tokenizer.json behind its `save_pretrained` and `backend_tokenizer`.
+        """
+        from anytok.extras import require
+
+        require("transformers", "transformers")
+        from anytok.adapters.transformers import to_transformers
+
+        return to_transformers(self, {"accept": accept, **options})
+
     # The vocabulary.
 
     @property

@@ -16,7 +16,7 @@ from anytok.formats.configuration import OWN_KEY
 from anytok.sources.files import Files
 from anytok.spec import Spec
 
-__all__ = ["DIFFERENCES", "InexactExportError", "differences", "save", "tokenizer_json"]
+__all__ = ["DIFFERENCES", "InexactExportError", "conventions", "differences", "save", "tokenizer_json"]
 
 _STANDARD_ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 
@@ -65,19 +65,24 @@ def _document(spec: Spec, found: set[str]) -> dict[str, Any]:
     }
 
 
+def conventions(spec: Spec) -> dict[str, Any]:
+    """`spec.conventions`, with those that transformers would guess wrongly filled in."""
+    has_types = "cls" in spec.roles and any(slot.type_id for slot in spec.pair)
+    names = ["input_ids", *["token_type_ids"] * has_types, "attention_mask"]
+    return {"model_input_names": names, "clean_up_tokenization_spaces": False, **spec.conventions}
+
+
 def _settings(spec: Spec) -> dict[str, Any]:
     added = added_tokens.entries(spec, set())
     tokens = spec.tokens()
     # transformers makes a special added token of any token that has a role, which would change the ids of some texts.
     shared = {role: tokens[id] for role, id in spec.roles.items() if id in added and added[id].special}
-    has_types = "cls" in spec.roles and any(slot.type_id for slot in spec.pair)
     settings: dict[str, Any] = {
         # The one class that takes tokenizer.json as it is written, under the name that all releases know.
         "tokenizer_class": "PreTrainedTokenizerFast",
         **{f"{role}_token": shared.get(role) for role in _STANDARD_ROLES},
         "extra_special_tokens": {f"{role}_token": shared[role] for role in shared if role not in _STANDARD_ROLES},
-        "model_input_names": ["input_ids", *["token_type_ids"] * has_types, "attention_mask"],
-        "clean_up_tokenization_spaces": False,
+        **conventions(spec),
         # transformers would apply this to the control tokens of a chat template too.
         "split_special_tokens": not spec.parse_special and not spec.chat_templates,
         OWN_KEY: {

@@ -44,7 +44,7 @@ class Configuration:
             roles=self._roles(spec),
             chat_templates=self._chat_templates() or spec.chat_templates,
             model_max_length=int(length) if has_length else spec.model_max_length,
-            conventions=spec.conventions | self._conventions(),
+            conventions=spec.conventions | self._conventions(spec),
             parse_special=bool(self._own().get("parse_special", spec.parse_special)),
         )
 
@@ -102,7 +102,7 @@ class Configuration:
         roles = {role: id for role, id in roles.items() if role not in named}
         return roles | {role: ids[token] for role, token in named.items() if token in ids}
 
-    def _conventions(self) -> dict[str, Any]:
+    def _conventions(self, spec: Spec) -> dict[str, Any]:
         given: dict[str, Any] = (
             {"padding_side": "left"} if self.family and self.family.pads_left else {}
         ) | self.settings
@@ -113,6 +113,12 @@ class Configuration:
             found["clean_up_tokenization_spaces"] = True
         if names := [name for name in _typed(given.get("model_input_names"), list) if isinstance(name, str)]:
             found["model_input_names"] = names
+        elif families.takes_no_type_ids(self.class_name or self.model_type):
+            found["model_input_names"] = ["input_ids", "attention_mask"]
+        listed = _typed(given.get("extra_special_tokens"), list) or _typed(given.get("additional_special_tokens"), list)
+        known = {token.content for token in spec.added_tokens if token.special}
+        if special := [token for token in map(_spelling, listed) if token in known]:
+            found["additional_special_tokens"] = special
         return found
 
     def _chat_templates(self) -> dict[str, str]:

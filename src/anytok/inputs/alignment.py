@@ -62,11 +62,11 @@ class Alignment:
 class Alignments(Sequence[Alignment]):
     """Each row's `Alignment`, made on demand."""
 
-    def __init__(
-        self, tokenizer: Tokenizer, rows: Rows, layout: Layout, pad_id: int | None, kind: type[Alignment] = Alignment
-    ) -> None:
+    row_type = Alignment
+
+    def __init__(self, tokenizer: Tokenizer, rows: Rows, layout: Layout, pad_id: int | None) -> None:
         self.tokenizer, self.rows, self.layout, self.pad_id = tokenizer, rows, layout, pad_id
-        self._kind = kind
+        self._made: dict[int, Alignment] = {}
 
     def __len__(self) -> int:
         return len(self.rows.lengths)
@@ -76,8 +76,12 @@ class Alignments(Sequence[Alignment]):
     @overload
     def __getitem__(self, index: slice) -> list[Alignment]: ...
     def __getitem__(self, index: int | slice) -> Alignment | list[Alignment]:
-        rows = range(len(self))[index]
-        return self._kind(self, rows) if isinstance(rows, int) else [self._kind(self, row) for row in rows]
+        if isinstance(index, slice):
+            return [self[row] for row in range(len(self))[index]]
+        row = range(len(self))[index]
+        if row not in self._made:
+            self._made[row] = self.row_type(self, row)
+        return self._made[row]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (self[:],)

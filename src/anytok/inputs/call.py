@@ -123,8 +123,6 @@ def _truncation(
 ) -> Truncation:
     check_choice("truncation", strategy, (False, True, "longest_first", "only_first", "only_second"))
     check_choice("truncation_side", side, ("right", "left"))
-    if strategy == "only_second" and side_count == 1:
-        raise TokenizerError('truncation="only_second" needs second texts; pass pairs, or truncation=True')
     if len(template.texts) - template.fixed_count > side_count:
         raise TokenizerError("the template repeats a text, so no truncation can be sure to fit; shorten it yourself")
     room = check_count("max_length", max_length, least=template.fixed_count) - template.fixed_count

@@ -38,6 +38,8 @@ class Truncation(NamedTuple):
 
     def _shares(self, lengths: list[int]) -> list[int]:
         if len(lengths) == 1:
+            if self.strategy == "only_second":
+                raise TokenizerError('truncation="only_second" needs second texts; pass pairs, or truncation=True')
             return [self.room]
         first, second = lengths
         if self.strategy == "longest_first":

@@ -1,0 +1,1 @@
+"""anytok in the shape that other libraries expect."""

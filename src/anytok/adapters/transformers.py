@@ -1,0 +1,333 @@
+"""A transformers tokenizer that encodes and decodes on anytok's engine.
+
+It inherits the handling of arguments, `pad`, chat templates and the configuration file. The hooks that it overrides
+are private and change between releases, so the extra pins the releases that are tested.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tokenizers import AddedToken
+from transformers import BatchEncoding, PreTrainedTokenizerBase, TokenizersBackend
+from transformers.tokenization_utils_base import TruncationStrategy
+from transformers.utils import PaddingStrategy
+from transformers.utils.chat_template_utils import encode_marked_chat
+
+from anytok import deriving, export, spec
+from anytok.adapters.transformers_backend import DECODING_PARTS, ENCODING_PARTS, Backend, read_backend
+from anytok.adapters.transformers_rows import RowEncodings
+from anytok.atomic import replace_files
+from anytok.errors import TokenizerError
+from anytok.inputs.call import call
+from anytok.loading import load
+from anytok.tokenizer import Tokenizer
+
+
+def to_transformers(tokenizer: Tokenizer, options: dict[str, Any]) -> AnytokTokenizer:
+    described, templates = tokenizer.spec, tokenizer.spec.chat_templates
+    settings: dict[str, Any] = {
+        "name_or_path": os.path.dirname(tokenizer.source),
+        "model_max_length": described.model_max_length,
+        "chat_template": templates["default"] if list(templates) == ["default"] else dict(templates) or None,
+        **{f"{role}_token": tokenizer.vocabulary.unnormalized(id_) for role, id_ in described.roles.items()},
+        **export.conventions(described),
+    }
+    return AnytokTokenizer(tokenizer, **{key: value for key, value in settings.items() if value} | options)
+
+
+class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
+    """`accept` names the ways in which the tokenizer.json of `save_pretrained` and `backend_tokenizer` may differ."""
+
+    def __init__(self, tokenizer_object: Any, accept: Iterable[str] = (), **kwargs: Any) -> None:
+        self._anytok = tokenizer_object if isinstance(tokenizer_object, Tokenizer) else read_backend(tokenizer_object)
+        self._accept = [accept] if isinstance(accept, str) else list(accept)
+        self._backend: Backend | None = None
+        self._plain: tuple[Tokenizer, Tokenizer] | None = None
+        self.add_prefix_space = kwargs.get("add_prefix_space", False)
+        # The parent's own constructor would build the backend.
+        PreTrainedTokenizerBase.__init__(self, **{"backend": "tokenizers"} | kwargs)
+        named = [*filter(None, self._special_tokens_map.values()), *self._extra_special_tokens]
+        self._add_tokens([token for token in named if str(token) not in self._anytok.vocabulary], special_tokens=True)
+        if "add_bos_token" in kwargs or "add_eos_token" in kwargs:
+            self._add_bos_token, self._add_eos_token = (kwargs.get(f"add_{end}_token", False) for end in ("bos", "eos"))
+            self.update_post_processor()
+
+    @classmethod
+    def convert_to_native_format(cls, **kwargs: Any) -> dict[str, Any]:
+        """`from_pretrained` has found the files, and anytok reads them."""
+        path = kwargs.pop("tokenizer_file", None) or kwargs.get("vocab_file")
+        return kwargs | {"tokenizer_object": load(path or kwargs["name_or_path"])}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Free of caches, so that the fingerprint by which `datasets` reuses its results does not change with use."""
+        return self.__dict__ | {"_anytok": self.anytok, "_backend": None, "_plain": None}
+
+    # The engine, and the backend.
+
+    @property
+    def anytok(self) -> Tokenizer:
+        """The tokenizer that does the work, with every token that has been added."""
+        return self._current(ENCODING_PARTS + DECODING_PARTS)
+
+    def _current(self, parts: tuple[str, ...] = ()) -> Tokenizer:
+        if self._backend is not None:
+            self._anytok = self._backend.read_back(self._anytok, parts)
+        return self._anytok
+
+    @property
+    def _tokenizer(self) -> Any:
+        if self._backend is None:
+            self._backend = Backend(self._anytok, self._accept)
+        return self._backend.object
+
+    @_tokenizer.setter
+    def _tokenizer(self, backend: Any) -> None:
+        self._anytok, self._backend = read_backend(backend, self._anytok), None
+
+    # The vocabulary.
+
+    def __len__(self) -> int:
+        """Enough rows for an embedding matrix, even if the ids have gaps."""
+        return self._current().vocab_size
+
+    @property
+    def vocab_size(self) -> int:
+        return len(self._anytok.spec.model.vocab)
+
+    def get_vocab(self) -> dict[str, int]:
+        return dict(self._current().vocabulary)
+
+    @property
+    def added_tokens_decoder(self) -> dict[int, AddedToken]:
+        return {token.id: _their_token(token) for token in sorted(self._current().spec.added_tokens, key=_id_of)}
+
+    _added_tokens_decoder = added_tokens_decoder
+
+    def _convert_token_to_id_with_added_voc(self, token: str) -> int | None:
+        vocabulary = self._current().vocabulary
+        return vocabulary.get(token if token in vocabulary else str(self.unk_token))
+
+    def _convert_id_to_token(self, index: int) -> str | None:
+        try:
+            return self._current().id_to_token(int(index))
+        except TokenizerError:
+            return None
+
+    def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
+        if isinstance(ids, int):
+            return self._convert_id_to_token(ids)
+        skipped = set(self.all_special_ids) if skip_special_tokens else ()
+        return [self._convert_id_to_token(id_) for id_ in map(int, ids) if id_ not in skipped]
+
+    def _add_tokens(self, new_tokens: list[Any], special_tokens: bool = False) -> int:
+        before = self.anytok
+        tokens = [_our_token(token, special_tokens) for token in new_tokens if str(token)]
+        self._anytok = deriving.with_added(before, tokens)
+        if self._backend is not None:
+            self._backend.object.add_tokens([_their_token(token) for token in tokens])
+            self._backend.agree_with(self._anytok)
+        return len(set(self._anytok.spec.added_tokens) - set(before.spec.added_tokens))
+
+    # Encoding.
+
+    def num_special_tokens_to_add(self, pair: bool = False) -> int:
+        described = self._current(("post_processor",)).spec
+        slots = described.pair if pair else described.single
+        return sum(len(slot.content) for slot in slots if not isinstance(slot.content, str))
+
+    def update_post_processor(self) -> None:
+        """Assigning to `add_bos_token` or `add_eos_token` leads here."""
+        if self._backend is not None and self._backend.encodes:
+            super().update_post_processor()
+            return
+        before = (self.bos_token_id,) if self.add_bos_token and self.bos_token else ()
+        after = (self.eos_token_id,) if self.add_eos_token and self.eos_token else ()
+        first, second = (
+            tuple(spec.Slot(content, type_id) for content in (before, text, after) if content)  # type: ignore[arg-type]
+            for type_id, text in enumerate("AB")
+        )
+        self._anytok = deriving.with_front(self.anytok, single=first, pair=first + second)
+        if self._anytok.spec.trim_offsets:
+            self._anytok = deriving.with_pipeline(self._anytok, trim_offsets=())
+
+    def _encode_without_added_tokens(self, text: str) -> list[int]:
+        tokenizer = self.anytok
+        if self._plain is None or self._plain[0] is not tokenizer:
+            self._plain = tokenizer, deriving.with_pipeline(tokenizer, added_tokens=())
+        return self._plain[1].encode(text, add_special_tokens=False)
+
+    def _encode_plus(
+        self,
+        text: Any,
+        text_pair: Any = None,
+        add_special_tokens: bool = True,
+        padding_strategy: Any = PaddingStrategy.DO_NOT_PAD,
+        truncation_strategy: Any = TruncationStrategy.DO_NOT_TRUNCATE,
+        max_length: int | None = None,
+        stride: int = 0,
+        is_split_into_words: bool = False,
+        pad_to_multiple_of: int | None = None,
+        padding_side: str | None = None,
+        return_tensors: Any = None,
+        return_token_type_ids: bool | None = None,
+        return_attention_mask: bool | None = None,
+        return_overflowing_tokens: bool = False,
+        return_special_tokens_mask: bool = False,
+        return_offsets_mapping: bool = False,
+        return_length: bool = False,
+        verbose: bool = True,
+        split_special_tokens: bool | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        is_batched, texts, pairs = _as_batch(text, text_pair, is_split_into_words)
+        padding = padding_strategy is not PaddingStrategy.DO_NOT_PAD and padding_strategy.value
+        truncation = truncation_strategy is not TruncationStrategy.DO_NOT_TRUNCATE and truncation_strategy.value
+        if kwargs.get("sanitize_control_tokens"):
+            rows = self._encode_marked_chats(texts, add_special_tokens, max_length if truncation else None)
+            inputs = {"input_ids": rows if is_batched or return_tensors else rows[0]}
+            options = pad_to_multiple_of, padding_side, return_attention_mask, return_tensors
+            return self.pad(inputs, padding_strategy, max_length, *options)
+
+        # What may be ragged is left to transformers to convert, or to refuse.
+        is_direct = return_tensors in ("np", "pt") and (padding == "longest" or (padding and truncation))
+        names = self.model_input_names
+        splits = self.split_special_tokens if split_special_tokens is None else split_special_tokens
+        tokenizer = self._current(ENCODING_PARTS)
+        settings = {
+            "add_special_tokens": add_special_tokens,
+            "parse_special": not splits,
+            "is_split_into_words": is_split_into_words,
+            "padding": padding,
+            "padding_side": padding_side or self.padding_side,
+            "pad_to_multiple_of": (pad_to_multiple_of or None) if padding else None,
+            "pad_with": self._convert_token_to_id_with_added_voc(self.pad_token) if padding else None,
+            "truncation": truncation,
+            "truncation_side": self.truncation_side,
+            "max_length": max_length if truncation or padding == "max_length" else None,
+            "stride": stride,
+            "return_tensors": return_tensors if is_direct else None,
+            "return_attention_mask": "attention_mask" in names
+            if return_attention_mask is None
+            else return_attention_mask,
+            "return_token_type_ids": "token_type_ids" in names
+            if return_token_type_ids is None
+            else return_token_type_ids,
+            "return_special_tokens_mask": return_special_tokens_mask,
+            "return_offsets_mapping": return_offsets_mapping,
+            "return_overflowing_tokens": return_overflowing_tokens,
+            "return_length": return_length,
+        }
+        columns, encodings = _run(tokenizer, texts, pairs, settings)
+        if max_length is None:
+            self._eventual_warn_about_too_long_sequence(range(encodings.layout.width), max_length, verbose)
+        if not (is_batched or return_tensors or return_overflowing_tokens):
+            columns = {name: column if name == "length" else column[0] for name, column in columns.items()}
+        tensor_type = None if is_direct else return_tensors
+        output = BatchEncoding(None, encodings, n_sequences=1 if pairs is None else 2)
+        output.data = columns
+        return output.convert_to_tensors(tensor_type)
+
+    def _encode_marked_chats(self, chats: list[str], add_special_tokens: bool, limit: int | None) -> list[list[int]]:
+        if add_special_tokens and self.num_special_tokens_to_add():
+            raise NotImplementedError("sanitize_control_tokens adds no special tokens; let the template write them")
+        kept = slice(limit) if limit is None or self.truncation_side == "right" else slice(-limit, None)
+        return [encode_marked_chat(self, chat)[kept] for chat in chats]
+
+    # Decoding.
+
+    def _decode(
+        self, token_ids: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: Any = None, **_: Any
+    ) -> str:
+        if isinstance(token_ids, dict):
+            token_ids = token_ids["input_ids"]
+        tokenizer = self._current(DECODING_PARTS)
+        ids = [token_ids] if isinstance(token_ids, int) else token_ids
+        text = tokenizer.decode(ids, skip_special_tokens, skip_unknown=True)
+        cleans = (
+            self.clean_up_tokenization_spaces if clean_up_tokenization_spaces is None else clean_up_tokenization_spaces
+        )
+        if cleans and (
+            not isinstance(tokenizer.spec.model, spec.BPE)
+            or self.clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output
+        ):
+            text = self.clean_up_tokenization(text)
+        return text
+
+    def convert_tokens_to_string(self, tokens: list[str]) -> str:
+        tokenizer = self._current(DECODING_PARTS)
+        if all(token in tokenizer.vocabulary for token in tokens):
+            return tokenizer.decode([tokenizer.vocabulary[token] for token in tokens])
+        # The engine decodes ids, and these strings have none.
+        return str(super().convert_tokens_to_string(tokens))
+
+    # Saving.
+
+    def save_pretrained(self, *args: Any, **kwargs: Any) -> Any:
+        export.tokenizer_json(self.anytok.spec, self._accept)  # refuses before the parent has written anything
+        return super().save_pretrained(*args, **kwargs)
+
+    def _save_pretrained(
+        self, save_directory: Any, file_names: tuple[str, ...], legacy_format: Any = None, filename_prefix: Any = None
+    ) -> tuple[str, ...]:
+        """Write tokenizer.json, and name a class that loads it where anytok is not installed."""
+        path = os.path.join(save_directory, f"{filename_prefix}-" * bool(filename_prefix) + "tokenizer.json")
+        settings = json.loads(Path(file_names[0]).read_bytes())
+        settings |= {"tokenizer_class": "PreTrainedTokenizerFast", "padding_side": self.padding_side}
+        contents = {
+            path: export.tokenizer_json(self.anytok.spec, self._accept),
+            file_names[0]: json.dumps(settings, indent=2, ensure_ascii=False) + "\n",
+        }
+        replace_files({name: text.encode() for name, text in contents.items()})
+        return (*file_names, path)
+
+
+def _run(
+    tokenizer: Tokenizer, texts: list[Any], pairs: list[Any] | None, settings: dict[str, Any]
+) -> tuple[dict[str, Any], RowEncodings]:
+    def with_overflow() -> RowEncodings:
+        return _run(tokenizer, texts, pairs, settings | {"return_overflowing_tokens": True})[1]
+
+    batch: Any = call(tokenizer, texts, pairs, **settings)
+    return dict(batch), RowEncodings(batch.alignments, with_overflow)
+
+
+def _as_batch(text: Any, pair: Any, split: bool) -> tuple[bool, list[Any], list[Any] | None]:
+    """Whether the input is a batch, its first texts, and any second ones, which may come zipped with the first."""
+    if not all(isinstance(side, str | list | tuple) for side in (text, "" if pair is None else pair)):
+        raise ValueError("text input must be a string, a list of strings, or a list of lists of words")
+    if isinstance(text, str) or (split and not (text and isinstance(text[0], list | tuple))):
+        return False, [text], [pair] if pair else None
+    if pair is not None:
+        if isinstance(pair, str) or len(pair) != len(text):
+            raise ValueError(f"there are {len(text)} texts, so text_pair must be a list of as many")
+        return True, list(text), list(pair)
+    first = text[0] if text else ""
+    if isinstance(first, str) or (split and not (first and isinstance(first[0], list | tuple))):
+        return True, list(text), None
+    if any(isinstance(entry, str) or len(entry) != 2 for entry in text):
+        raise ValueError("a batch must hold only texts or only pairs; for lists of words pass is_split_into_words=True")
+    return True, [entry[0] for entry in text], [entry[1] for entry in text]
+
+
+def _id_of(token: spec.AddedToken) -> int:
+    return token.id
+
+
+def _our_token(token: Any, special: bool) -> spec.AddedToken:
+    if isinstance(token, str):
+        token = AddedToken(token)
+    if special:
+        # Unless it was given, `normalized` follows from this.
+        token.special = True
+    stage: Any = "normalized" if token.normalized else "raw"
+    return spec.AddedToken(0, token.content, token.special, stage, token.single_word, token.lstrip, token.rstrip)
+
+
+def _their_token(token: spec.AddedToken) -> AddedToken:
+    flags = {name: getattr(token, name) for name in ("special", "single_word", "lstrip", "rstrip")}
+    return AddedToken(token.content, normalized=token.stage != "raw", **flags)
