@@ -45,7 +45,7 @@ def test_calls_equal_the_stock_tokenizers(name):
         ours.truncation_side = theirs.truncation_side = rng.choice(["left", "right"])
         outcomes = [stock.outcome(tokenizer, *inputs, **options) for tokenizer in (ours, theirs)]
         stock.assert_same(*outcomes, (inputs, options))
-    assert ours._backend is None
+    assert not ours._link.has_backend
 
 
 @pytest.mark.parametrize("name", ["bert", "roberta"])
@@ -114,7 +114,7 @@ def test_pad_takes_what_the_calls_give():
 def test_chat_templates(options):
     ours, theirs = families.load("smollm2").to_transformers(), AutoTokenizer.from_pretrained(zoo.folder("smollm2"))
     assert ours.apply_chat_template(CHAT, **options) == theirs.apply_chat_template(CHAT, **options)
-    assert ours._backend is None
+    assert not ours._link.has_backend
 
 
 def change(tokenizer):

@@ -19,7 +19,7 @@ from transformers.utils import PaddingStrategy
 from transformers.utils.chat_template_utils import encode_marked_chat
 
 from anytok import deriving, export, spec
-from anytok.adapters.transformers_backend import DECODING_PARTS, ENCODING_PARTS, Backend, read_backend
+from anytok.adapters.transformers_backend import ALL_PARTS, DECODING_PARTS, ENCODING_PARTS, Link, read_backend
 from anytok.adapters.transformers_rows import RowEncodings
 from anytok.atomic import replace_files
 from anytok.errors import TokenizerError
@@ -44,15 +44,13 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
     """`accept` names the ways in which the tokenizer.json of `save_pretrained` and `backend_tokenizer` may differ."""
 
     def __init__(self, tokenizer_object: Any, accept: Iterable[str] = (), **kwargs: Any) -> None:
-        self._anytok = tokenizer_object if isinstance(tokenizer_object, Tokenizer) else read_backend(tokenizer_object)
-        self._accept = [accept] if isinstance(accept, str) else list(accept)
-        self._backend: Backend | None = None
-        self._plain: tuple[Tokenizer, Tokenizer] | None = None
+        tokenizer = tokenizer_object if isinstance(tokenizer_object, Tokenizer) else read_backend(tokenizer_object)
+        self._link = Link(tokenizer, [accept] if isinstance(accept, str) else list(accept))
         self.add_prefix_space = kwargs.get("add_prefix_space", False)
         # The parent's own constructor would build the backend.
         PreTrainedTokenizerBase.__init__(self, **{"backend": "tokenizers"} | kwargs)
         named = [*filter(None, self._special_tokens_map.values()), *self._extra_special_tokens]
-        self._add_tokens([token for token in named if str(token) not in self._anytok.vocabulary], special_tokens=True)
+        self._add_tokens([token for token in named if str(token) not in tokenizer.vocabulary], special_tokens=True)
         if "add_bos_token" in kwargs or "add_eos_token" in kwargs:
             self._add_bos_token, self._add_eos_token = (kwargs.get(f"add_{end}_token", False) for end in ("bos", "eos"))
             self.update_post_processor()
@@ -63,58 +61,47 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
         path = kwargs.pop("tokenizer_file", None) or kwargs.get("vocab_file")
         return kwargs | {"tokenizer_object": load(path or kwargs["name_or_path"])}
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Free of caches, so that the fingerprint by which `datasets` reuses its results does not change with use."""
-        return self.__dict__ | {"_anytok": self.anytok, "_backend": None, "_plain": None}
-
     # The engine, and the backend.
 
     @property
     def anytok(self) -> Tokenizer:
         """The tokenizer that does the work, with every token that has been added."""
-        return self._current(ENCODING_PARTS + DECODING_PARTS)
-
-    def _current(self, parts: tuple[str, ...] = ()) -> Tokenizer:
-        if self._backend is not None:
-            self._anytok = self._backend.read_back(self._anytok, parts)
-        return self._anytok
+        return self._link.tokenizer(ALL_PARTS)
 
     @property
     def _tokenizer(self) -> Any:
-        if self._backend is None:
-            self._backend = Backend(self._anytok, self._accept)
-        return self._backend.object
+        return self._link.backend()
 
     @_tokenizer.setter
     def _tokenizer(self, backend: Any) -> None:
-        self._anytok, self._backend = read_backend(backend, self._anytok), None
+        self._link = Link(read_backend(backend, self.anytok), self._link.accept)
 
     # The vocabulary.
 
     def __len__(self) -> int:
         """Enough rows for an embedding matrix, even if the ids have gaps."""
-        return self._current().vocab_size
+        return self._link.tokenizer().vocab_size
 
     @property
     def vocab_size(self) -> int:
-        return len(self._anytok.spec.model.vocab)
+        return len(self._link.tokenizer().spec.model.vocab)
 
     def get_vocab(self) -> dict[str, int]:
-        return dict(self._current().vocabulary)
+        return dict(self._link.tokenizer().vocabulary)
 
     @property
     def added_tokens_decoder(self) -> dict[int, AddedToken]:
-        return {token.id: _their_token(token) for token in sorted(self._current().spec.added_tokens, key=_id_of)}
+        return {token.id: _their_token(token) for token in sorted(self._link.tokenizer().spec.added_tokens, key=_id_of)}
 
     _added_tokens_decoder = added_tokens_decoder
 
     def _convert_token_to_id_with_added_voc(self, token: str) -> int | None:
-        vocabulary = self._current().vocabulary
+        vocabulary = self._link.tokenizer().vocabulary
         return vocabulary.get(token if token in vocabulary else str(self.unk_token))
 
     def _convert_id_to_token(self, index: int) -> str | None:
         try:
-            return self._current().id_to_token(int(index))
+            return self._link.tokenizer().id_to_token(int(index))
         except TokenizerError:
             return None
 
@@ -127,39 +114,31 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
     def _add_tokens(self, new_tokens: list[Any], special_tokens: bool = False) -> int:
         before = self.anytok
         tokens = [_our_token(token, special_tokens) for token in new_tokens if str(token)]
-        self._anytok = deriving.with_added(before, tokens)
-        if self._backend is not None:
-            self._backend.object.add_tokens([_their_token(token) for token in tokens])
-            self._backend.agree_with(self._anytok)
-        return len(set(self._anytok.spec.added_tokens) - set(before.spec.added_tokens))
+        after = deriving.with_added(before, tokens)
+        self._link.change(after, lambda backend: backend.add_tokens([_their_token(token) for token in tokens]))
+        return len(set(after.spec.added_tokens) - set(before.spec.added_tokens))
 
     # Encoding.
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
-        described = self._current(("post_processor",)).spec
+        described = self._link.tokenizer(("post_processor",)).spec
         slots = described.pair if pair else described.single
         return sum(len(slot.content) for slot in slots if not isinstance(slot.content, str))
 
     def update_post_processor(self) -> None:
         """Assigning to `add_bos_token` or `add_eos_token` leads here."""
-        if self._backend is not None and self._backend.encodes:
-            super().update_post_processor()
-            return
         before = (self.bos_token_id,) if self.add_bos_token and self.bos_token else ()
         after = (self.eos_token_id,) if self.add_eos_token and self.eos_token else ()
+        templates: list[list[Any]] = [[before, "A", after], [before, "B", after]]
         first, second = (
-            tuple(spec.Slot(content, type_id) for content in (before, text, after) if content)  # type: ignore[arg-type]
-            for type_id, text in enumerate("AB")
+            tuple(spec.Slot(content, type_id) for content in contents if content)
+            for type_id, contents in enumerate(templates)
         )
-        self._anytok = deriving.with_front(self.anytok, single=first, pair=first + second)
-        if self._anytok.spec.trim_offsets:
-            self._anytok = deriving.with_pipeline(self._anytok, trim_offsets=())
+        changed = deriving.with_pipeline(self.anytok, single=first, pair=first + second, trim_offsets=())
+        self._link.change(changed, lambda _: TokenizersBackend.update_post_processor(self))
 
     def _encode_without_added_tokens(self, text: str) -> list[int]:
-        tokenizer = self.anytok
-        if self._plain is None or self._plain[0] is not tokenizer:
-            self._plain = tokenizer, deriving.with_pipeline(tokenizer, added_tokens=())
-        return self._plain[1].encode(text, add_special_tokens=False)
+        return self._link.without_added_tokens().encode(text, add_special_tokens=False)
 
     def _encode_plus(
         self,
@@ -197,7 +176,7 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
         is_direct = return_tensors in ("np", "pt") and (padding == "longest" or (padding and truncation))
         names = self.model_input_names
         splits = self.split_special_tokens if split_special_tokens is None else split_special_tokens
-        tokenizer = self._current(ENCODING_PARTS)
+        tokenizer = self._link.tokenizer(ENCODING_PARTS)
         settings = {
             "add_special_tokens": add_special_tokens,
             "parse_special": not splits,
@@ -245,7 +224,7 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
     ) -> str:
         if isinstance(token_ids, dict):
             token_ids = token_ids["input_ids"]
-        tokenizer = self._current(DECODING_PARTS)
+        tokenizer = self._link.tokenizer(DECODING_PARTS)
         ids = [token_ids] if isinstance(token_ids, int) else token_ids
         text = tokenizer.decode(ids, skip_special_tokens, skip_unknown=True)
         cleans = (
@@ -259,7 +238,7 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
         return text
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
-        tokenizer = self._current(DECODING_PARTS)
+        tokenizer = self._link.tokenizer(DECODING_PARTS)
         if all(token in tokenizer.vocabulary for token in tokens):
             return tokenizer.decode([tokenizer.vocabulary[token] for token in tokens])
         # The engine decodes ids, and these strings have none.
@@ -268,7 +247,7 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
     # Saving.
 
     def save_pretrained(self, *args: Any, **kwargs: Any) -> Any:
-        export.tokenizer_json(self.anytok.spec, self._accept)  # refuses before the parent has written anything
+        export.tokenizer_json(self.anytok.spec, self._link.accept)  # refuses before the parent has written anything
         return super().save_pretrained(*args, **kwargs)
 
     def _save_pretrained(
@@ -279,7 +258,7 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
         settings = json.loads(Path(file_names[0]).read_bytes())
         settings |= {"tokenizer_class": "PreTrainedTokenizerFast", "padding_side": self.padding_side}
         contents = {
-            path: export.tokenizer_json(self.anytok.spec, self._accept),
+            path: export.tokenizer_json(self.anytok.spec, self._link.accept),
             file_names[0]: json.dumps(settings, indent=2, ensure_ascii=False) + "\n",
         }
         replace_files({name: text.encode() for name, text in contents.items()})

@@ -6,7 +6,7 @@ look-alike: a real one is built when it is first asked for, and what its holder 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import Any
 
 import tokenizers
@@ -14,11 +14,13 @@ from msgspec.structs import replace
 
 from anytok import export
 from anytok.compiler import compile_spec
+from anytok.deriving import with_pipeline
 from anytok.formats import tokenizer_json
 from anytok.tokenizer import Tokenizer
 
 ENCODING_PARTS = ("normalizer", "pre_tokenizer", "post_processor", "model")
 DECODING_PARTS = ("decoder",)
+ALL_PARTS = ENCODING_PARTS + DECODING_PARTS
 # With any other difference, an exported file still has the right vocabulary and decodes rightly.
 _DECODING_DIFFERENCES = {"decoding", "added-token-ids"}
 _MODEL_SETTINGS = (
@@ -46,41 +48,71 @@ class _Refusal:
         raise self.error
 
 
-class Backend:
-    def __init__(self, tokenizer: Tokenizer, accept: Iterable[str]) -> None:
-        self._refusal = None
-        try:
-            text = export.tokenizer_json(tokenizer.spec, accept)
-        except export.InexactExportError as error:
-            if _DECODING_DIFFERENCES.intersection(error.differences):
-                raise
-            self._refusal = _Refusal(error)
-            text = export.tokenizer_json(tokenizer.spec, [*accept, *error.differences])
-        self.object: Any = tokenizers.Tokenizer.from_str(text)
-        if self._refusal:
-            self.object.pre_tokenizer = tokenizers.pre_tokenizers.PreTokenizer.custom(self._refusal)
-        self.encodes = self._refusal is None
-        self.agree_with(tokenizer)
+class Link:
+    """An anytok tokenizer, kept in step with its backend once it has one."""
 
-    def agree_with(self, tokenizer: Tokenizer) -> None:
-        """Take the backend as it now stands to be the same as `tokenizer`."""
-        self._next_id = tokenizer.vocab_size
-        self._states = {part: self._state(part) for part in ENCODING_PARTS + DECODING_PARTS}
+    def __init__(self, tokenizer: Tokenizer, accept: list[str]) -> None:
+        self._tokenizer, self.accept = tokenizer, accept
+        self._backend: Any = None
+        self._refusal: _Refusal | None = None
+        self._plain: tuple[Tokenizer, Tokenizer] | None = None
 
-    def _state(self, part: str) -> object:
-        component = getattr(self.object, part)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the backend, so that the fingerprint by which `datasets` reuses results does not change with use."""
+        return Link, (self.tokenizer(ALL_PARTS), self.accept)
+
+    @property
+    def has_backend(self) -> bool:
+        return self._backend is not None
+
+    def tokenizer(self, parts: tuple[str, ...] = ()) -> Tokenizer:
+        """The tokenizer, read back first if the backend has gained tokens or one of these `parts` of it has changed."""
+        if self._backend is not None and (
+            self._backend.id_to_token(self._tokenizer.vocab_size) is not None
+            or any(self._state(self._backend, part) != self._states[part] for part in parts)
+        ):
+            if self._refusal:
+                raise self._refusal.error
+            self._settle(read_backend(self._backend, self._tokenizer), self._backend)
+        return self._tokenizer
+
+    def without_added_tokens(self) -> Tokenizer:
+        tokenizer = self.tokenizer(ENCODING_PARTS)
+        if self._plain is None or self._plain[0] is not tokenizer:
+            self._plain = tokenizer, with_pipeline(tokenizer, added_tokens=())
+        return self._plain[1]
+
+    def change(self, tokenizer: Tokenizer, change_backend: Callable[[Any], object]) -> None:
+        """Go on with `tokenizer`. `change_backend` makes the same change in the backend, if there is one."""
+        if self._backend is None:
+            self._tokenizer = tokenizer
+        else:
+            change_backend(self._backend)
+            self._settle(tokenizer, self._backend)
+
+    def backend(self) -> Any:
+        if self._backend is None:
+            try:
+                text = export.tokenizer_json(self._tokenizer.spec, self.accept)
+            except export.InexactExportError as error:
+                if _DECODING_DIFFERENCES.intersection(error.differences):
+                    raise
+                self._refusal = _Refusal(error)
+                text = export.tokenizer_json(self._tokenizer.spec, [*self.accept, *error.differences])
+            backend = tokenizers.Tokenizer.from_str(text)
+            if self._refusal:
+                backend.pre_tokenizer = tokenizers.pre_tokenizers.PreTokenizer.custom(self._refusal)
+            self._settle(self._tokenizer, backend)
+        return self._backend
+
+    def _settle(self, tokenizer: Tokenizer, backend: Any) -> None:
+        self._states: dict[str, object] = {part: self._state(backend, part) for part in ALL_PARTS}
+        self._tokenizer, self._backend = tokenizer, backend
+
+    def _state(self, backend: Any, part: str) -> object:
+        component = getattr(backend, part)
         if part == "model":
             return type(component), [getattr(component, name, None) for name in _MODEL_SETTINGS.split()]
         if component is None or (part == "pre_tokenizer" and self._refusal):
             return type(component)
         return component.__getstate__()
-
-    def read_back(self, tokenizer: Tokenizer, parts: tuple[str, ...]) -> Tokenizer:
-        """`tokenizer`, or if the backend has gained tokens or one of these `parts` has changed, what it has become."""
-        has_grown = self.object.id_to_token(self._next_id) is not None
-        if has_grown or any(self._state(part) != self._states[part] for part in parts):
-            if self._refusal:
-                raise self._refusal.error
-            tokenizer = read_backend(self.object, tokenizer)
-            self.agree_with(tokenizer)
-        return tokenizer

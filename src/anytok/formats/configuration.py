@@ -113,8 +113,6 @@ class Configuration:
             found["clean_up_tokenization_spaces"] = True
         if names := [name for name in _typed(given.get("model_input_names"), list) if isinstance(name, str)]:
             found["model_input_names"] = names
-        elif families.takes_no_type_ids(self.class_name or self.model_type):
-            found["model_input_names"] = ["input_ids", "attention_mask"]
         listed = _typed(given.get("extra_special_tokens"), list) or _typed(given.get("additional_special_tokens"), list)
         known = {token.content for token in spec.added_tokens if token.special}
         if special := [token for token in map(_spelling, listed) if token in known]:

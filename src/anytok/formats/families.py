@@ -83,8 +83,3 @@ def of_class(name: str) -> Family | None:
 
 def of_model_type(name: str) -> Family | None:
     return next((family for family in FAMILIES if name in family.model_types.split()), None)
-
-
-def takes_no_type_ids(class_or_model_type: str) -> bool:
-    """Whether the model has no use for the type ids that the template, taken over from BERT, gives a pair."""
-    return class_or_model_type.lower().startswith("distilbert")
