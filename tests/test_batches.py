@@ -68,7 +68,7 @@ def test_stopping_early_changes_nothing_in_generated_pipelines():
 def test_truncation_encodes_little_of_a_long_text(side):
     batch = families.load("bert")("many words " * 500_000, truncation=True, truncation_side=side)
     assert len(batch.input_ids) == 512
-    assert len(batch.alignments.rows.sides[0].ids) < 1024
+    assert memoryview(batch.alignments.rows.sides[0].ids).nbytes < 4 * 1024
 
 
 def test_nothing_is_truncated_or_padded_unless_asked():

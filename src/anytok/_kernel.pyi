@@ -12,6 +12,9 @@ from anytok.kernel.id_lists import list_ids as list_ids
 from anytok.kernel.lexicon import build_lexicon as build_lexicon
 from anytok.kernel.pair_table import PairTableBuilder as PairTableBuilder
 from anytok.kernel.pair_table import build_pair_table as build_pair_table
+from anytok.kernel.rows import RowTable as RowTable
+from anytok.kernel.rows import list_column as list_column
+from anytok.kernel.rows import pad_column as pad_column
 from anytok.kernel.stage import Sink as Sink
 from anytok.kernel.table_building import adjacent_kinds as adjacent_kinds
 from anytok.kernel.table_building import build_char_table as build_char_table

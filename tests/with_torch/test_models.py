@@ -42,6 +42,15 @@ def test_bert_runs_on_a_batch_of_pairs():
     assert torch.equal(model_of(BERT)(**batch).last_hidden_state, model_of(BERT)(**expected).last_hidden_state)
 
 
+def test_every_column_is_a_tensor():
+    flags = ["special_tokens_mask", "offsets_mapping", "overflowing_tokens", "length", "token_type_ids"]
+    options = {"padding": True, "truncation": True, "max_length": 8, "return_tensors": "pt"}
+    options |= {f"return_{flag}": True for flag in flags}
+    ours, theirs = both(BERT)
+    assert same_tensors(ours(TEXTS, **options), theirs(TEXTS, **options))
+    assert same_tensors(ours.anytok(TEXTS, **options), theirs(TEXTS, **options))
+
+
 def test_gpt2_continues_each_row_of_a_batch_as_it_does_alone():
     tok, model = anytok.load(GPT2), model_of(GPT2, AutoModelForCausalLM)
     tok = tok.with_roles(pad=tok.roles.eos)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 
 from anytok.inputs.alignment import Alignment, Alignments
@@ -20,11 +22,11 @@ class RowEncoding(Alignment):
 
     @cached_property
     def ids(self) -> list[int]:
-        return self._padded([self._batch.ids(self._row)], self._batch.pad_id or 0)
+        return self._batch.ids[self._row]
 
     @cached_property
     def type_ids(self) -> list[int]:
-        return self._by_entry(self._rows.template.type_ids.tolist(), 0)
+        return self._by_entry(self._rows.template.type_ids, 0)
 
     @cached_property
     def attention_mask(self) -> list[int]:
@@ -37,12 +39,11 @@ class RowEncoding(Alignment):
     @property
     def overflowing(self) -> list[Alignment]:
         """The further windows of the input whose first window this is."""
-        samples = self._rows.samples
-        if self._row and samples[self._row - 1] == samples[self._row]:
+        sample = self._rows.table.windows(self._row)[0]
+        if self._row and self._rows.table.windows(self._row - 1)[0] == sample:
             return []
         windows = self._batch.with_overflow
-        first, end = windows.rows.samples.searchsorted([samples[self._row], samples[self._row] + 1])
-        return windows[first + 1 : end]
+        return windows[bisect_left(windows.samples, sample) + 1 : bisect_right(windows.samples, sample)]
 
     def _tokens_of(self, sequence_index: int) -> list[int]:
         return [token for token, sequence in enumerate(self.sequence_ids) if sequence == sequence_index]
@@ -85,9 +86,12 @@ class RowEncodings(Alignments):
         return self._call_with_overflow()
 
     @cached_property
-    def _ids(self) -> tuple[list[int], list[int]]:
-        return self.rows.ids().tolist(), [0, *self.rows.lengths.cumsum().tolist()]
+    def samples(self) -> list[int]:
+        return self.rows.table.samples()
 
-    def ids(self, row: int) -> list[int]:
-        ids, starts = self._ids
-        return ids[starts[row] : starts[row + 1]]
+    @cached_property
+    def ids(self) -> list[list[int]]:
+        as_lists = copy(self.layout)
+        as_lists.return_tensors = None
+        ids: list[list[int]] = as_lists.column(self.rows.table.column(self.rows.template.ids, True), self.pad_id or 0)
+        return ids

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from anytok.inputs.padding import Layout
 from anytok.inputs.rows import Rows
+from anytok.inputs.sequences import Sequences
 
 if TYPE_CHECKING:
     from anytok.tokenizer import Tokenizer
@@ -29,11 +30,11 @@ class Alignment:
 
     def _padded(self, runs: list[Sequence[T]], fill: T) -> list[T]:
         layout = self._batch.layout
-        padding = [fill] * int(layout.widths[self._row] - layout.lengths[self._row])
+        padding = [fill] * (layout.target - layout.lengths[self._row])
         return list(chain(padding, *runs) if layout.side == "left" else chain(*runs, padding))
 
     def _by_entry(self, values: Sequence[T], fill: T) -> list[T]:
-        counts = self._rows.counts[self._row].tolist()
+        counts = self._rows.counts(self._row)
         return self._padded([[value] * count for value, count in zip(values, counts, strict=True)], fill)
 
     @cached_property
@@ -42,10 +43,7 @@ class Alignment:
 
     @cached_property
     def word_ids(self) -> list[int | None]:
-        sides = self._rows.sides
-        runs: list[Sequence[int | None]] = self._rows.runs(
-            self._row, lambda side, sample: sides[side].word_ids(sample), lambda _: None
-        )
+        runs: list[Sequence[int | None]] = self._rows.runs(self._row, Sequences.word_ids, lambda _: None)
         return self._padded(runs, None)
 
     @cached_property
@@ -54,8 +52,8 @@ class Alignment:
 
     @cached_property
     def tokens(self) -> list[str]:
-        sides, spelt = self._rows.sides, self._batch.tokenizer.vocabulary.unnormalized
-        runs = self._rows.runs(self._row, lambda side, sample: sides[side].tokens(sample), spelt)
+        spelt = self._batch.tokenizer.vocabulary.unnormalized
+        runs = self._rows.runs(self._row, Sequences.tokens, spelt)
         return self._padded(runs, "" if self._batch.pad_id is None else spelt(self._batch.pad_id))
 
 
@@ -69,7 +67,7 @@ class Alignments(Sequence[Alignment]):
         self._made: dict[int, Alignment] = {}
 
     def __len__(self) -> int:
-        return len(self.rows.lengths)
+        return len(self.layout.lengths)
 
     @overload
     def __getitem__(self, index: int) -> Alignment: ...

@@ -57,42 +57,43 @@ def call(
     rows = Rows(template, _encode(tokenizer, inputs, is_split_into_words, parse_special, cutting), cutting)
 
     side = padding_side or conventions.get("padding_side", "right")
-    layout = Layout(rows.lengths, padding, max_length, pad_to_multiple_of, side, return_tensors)
-    batch = Batch(input_ids=layout.column(rows.ids(), pad_with or 0))
+    layout = Layout(rows.table.lengths, padding, max_length, pad_to_multiple_of, side, return_tensors)
+    batch = Batch(input_ids=layout.column(rows.table.column(template.ids, True), pad_with or 0))
     if return_token_type_ids or (return_token_type_ids is None and pairs is not None and template.uses_types):
-        batch["token_type_ids"] = layout.column(rows.by_entry(template.type_ids), 0)
+        batch["token_type_ids"] = layout.column(rows.table.column(template.type_ids, False), 0)
     if return_attention_mask:
         batch["attention_mask"] = layout.attention_mask()
     if return_special_tokens_mask:
-        batch["special_tokens_mask"] = layout.column(rows.by_entry(template.is_fixed), 1)
+        batch["special_tokens_mask"] = layout.column(rows.table.column(template.is_fixed, False), 1)
     if return_offsets_mapping:
-        spans = layout.column(rows.offsets(range(len(rows.lengths))), 0)
-        batch["offset_mapping"] = spans if return_tensors else [list(map(tuple, row)) for row in spans]
+        batch["offset_mapping"] = layout.spans(rows.offsets(range(len(layout.lengths))))
     if is_single and not (return_tensors or return_overflowing_tokens):
         batch.update({name: column[0] for name, column in batch.items()})
     if return_length:
-        batch["length"] = layout.per_row(layout.widths)
+        batch["length"] = layout.per_row(layout.widths())
     if return_overflowing_tokens:
-        batch["overflow_to_sample_mapping"] = layout.per_row(rows.samples)
+        batch["overflow_to_sample_mapping"] = layout.per_row(rows.table.samples())
     batch.alignments = Alignments(tokenizer, rows, layout, pad_with)
     return batch
 
 
 def _as_lists(texts: Any, pairs: Any, split: bool) -> tuple[bool, list[list[Any]]]:
     """Whether there is one input and not a batch of them, and the list of first texts and any list of second ones."""
-    sides = [side if isinstance(side, str) else list(side) for side in ([texts] if pairs is None else [texts, pairs])]
-    is_single = isinstance(texts, str) or (split and (not sides[0] or isinstance(sides[0][0], str)))
-    if is_single:
-        return True, [[side] for side in sides]
-    if isinstance(pairs, str) or len(sides[0]) != len(sides[-1]):
-        raise TokenizerError(f"there are {len(sides[0])} texts, so pairs must be a list of as many")
-    return False, [list(side) for side in sides]
+    if not isinstance(texts, str):
+        texts = list(texts)
+    if pairs is not None and not isinstance(pairs, str):
+        pairs = list(pairs)
+    if isinstance(texts, str) or (split and (not texts or isinstance(texts[0], str))):
+        return True, [[texts]] if pairs is None else [[texts], [pairs]]
+    if pairs is not None and (isinstance(pairs, str) or len(texts) != len(pairs)):
+        raise TokenizerError(f"there are {len(texts)} texts, so pairs must be a list of as many")
+    return False, [texts] if pairs is None else [texts, pairs]
 
 
 def _encode(
     tokenizer: Tokenizer, inputs: list[list[Any]], split: bool, parse_special: bool | None, cutting: Truncation | None
 ) -> list[Sequences]:
-    if cutting is None or cutting.overflows or split:
+    if cutting is None or split or not cutting.can_shorten(inputs):
         return [Sequences(tokenizer, texts, split, parse_special) for texts in inputs]
     parts = shortened(tokenizer, inputs, cutting, tokenizer._parses(parse_special))
     if cutting.side == "right":

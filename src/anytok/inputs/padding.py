@@ -1,12 +1,13 @@
 """Padding, and turning rows into lists, arrays or tensors. Every kind of batch goes through here."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from anytok._kernel import list_column, pad_column
 from anytok.errors import TokenizerError
 from anytok.inputs.batch import Batch
 from anytok.inputs.options import Padding, Side, Tensors, check_choice, check_count
@@ -20,7 +21,7 @@ class Layout:
 
     def __init__(
         self,
-        lengths: NDArray[np.int64],
+        lengths: list[int],
         padding: Padding = False,
         max_length: int | None = None,
         pad_to_multiple_of: int | None = None,
@@ -31,45 +32,39 @@ class Layout:
         check_choice("padding_side", padding_side, ("right", "left"))
         check_choice("return_tensors", return_tensors, (None, "np", "pt"))
         self.lengths, self.side, self.return_tensors = lengths, padding_side, return_tensors
-        each = lengths.tolist()
-        shortest, longest = min(each, default=0), max(each, default=0)
-        target = _target_length(longest, padding, max_length, pad_to_multiple_of)
-        self.width = max(target, longest)
-        self.widths = np.maximum(lengths, target)
-        self.is_rectangular = max(shortest, target) == self.width
-        if return_tensors and not self.is_rectangular:
+        longest = max(lengths) if lengths else 0
+        self.target = _target_length(longest, padding, max_length, pad_to_multiple_of)
+        self.width = max(self.target, longest)
+        if return_tensors and self.target < longest and min(lengths) < longest:
             remedy = "truncation=True" if padding else "padding=True"
-            raise TokenizerError(f"rows of {max(shortest, target)} to {longest} ids make no tensor; pass {remedy}")
-        # Runs of tokens and of padding take turns.
-        first = int(padding_side == "left")
-        runs, kinds = np.empty(2 * len(each), np.int64), np.zeros(2 * len(each), np.bool_)
-        runs[first::2], runs[1 - first :: 2], kinds[first::2] = lengths, self.widths - lengths, True
-        self._is_token = kinds.repeat(runs)
+            raise TokenizerError(f"rows of {min(self.widths())} to {longest} ids make no tensor; pass {remedy}")
 
-    def column(self, values: NDArray[Any], fill: int) -> Any:
-        """`values` has an entry for each token, row after row. They come back as rows, padded with `fill`."""
-        padded = np.empty(self._is_token.shape + values.shape[1:], np.int64)
-        padded.fill(fill)
-        padded[self._is_token] = values
-        return self._as_rows(padded)
+    def widths(self) -> list[int]:
+        return [max(length, self.target) for length in self.lengths]
+
+    def column(self, values: Any, fill: int) -> Any:
+        """`values`, a buffer with an int64 for each token of one row after another, as rows padded with `fill`."""
+        padded = pad_column(values, self.lengths, self.target, self.side == "left", fill)
+        if self.return_tensors:
+            return self._converted(np.ndarray((len(self.lengths), self.width), np.int64, padded))
+        return list_column(padded, self.lengths, self.target)
 
     def attention_mask(self) -> Any:
-        return self._as_rows(self._is_token.astype(np.int64))
+        return self.column(None, 0)
 
-    def per_row(self, values: ArrayLike) -> Any:
+    def spans(self, values: NDArray[np.int64]) -> Any:
+        """The same for a start and an end for each token."""
+        starts, ends = (self.column(np.ascontiguousarray(values[:, edge]), 0) for edge in range(2))
+        if self.return_tensors:
+            return self._converted(np.stack([starts, ends], axis=2))
+        return [list(zip(*row, strict=True)) for row in zip(starts, ends, strict=True)]
+
+    def per_row(self, values: list[int]) -> Any:
         """One number for each row, in the type that was asked for."""
-        return self._converted(np.array(values, np.int64))
-
-    def _as_rows(self, flat: NDArray[np.int64]) -> Any:
-        if self.is_rectangular:
-            return self._converted(flat.reshape(len(self.lengths), self.width, *flat.shape[1:]))
-        values = flat.tolist()
-        return [values[start:end] for start, end in pairwise([0, *self.widths.cumsum().tolist()])]
+        return self._converted(np.array(values, np.int64)) if self.return_tensors else values
 
     def _converted(self, array: NDArray[np.int64]) -> Any:
-        if self.return_tensors == "pt":
-            return _torch().from_numpy(array)
-        return array if self.return_tensors else array.tolist()
+        return _torch().from_numpy(array) if self.return_tensors == "pt" else array
 
 
 def _target_length(longest: int, padding: Padding, max_length: int | None, multiple: int | None) -> int:
@@ -115,7 +110,7 @@ def pad_rows(
     For example, `columns={"labels": (labels, -100)}`.
     """
     lengths = [len(row) for row in input_ids]
-    layout = Layout(np.array(lengths, np.int64), padding, max_length, pad_to_multiple_of, padding_side, return_tensors)
+    layout = Layout(lengths, padding, max_length, pad_to_multiple_of, padding_side, return_tensors)
 
     def padded(name: str, rows: Sequence[Sequence[int]], fill: int) -> Any:
         if [len(row) for row in rows] != lengths:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Sequences:
-    """Text `i` has the ids `ids[starts[i] : starts[i + 1]]`. With `split`, each text is a list of words.
+    """`ids` and `starts` are buffers, as in `Ragged`. With `split`, each text is a list of words.
 
     If there are `tails`, only they are encoded. Offsets and words are still counted from the start of each text.
     """
@@ -36,13 +36,11 @@ class Sequences:
         # A copy, because offsets are worked out later and the caller's lists may change meanwhile.
         self._texts: tuple[Any, ...] = tuple(map(tuple, texts) if split else texts)
         parts = tuple(chain.from_iterable(self._texts)) if split else tuple(tails or self._texts)
-        ids, starts = tokenizer._encode_rows(parts, False, parse_special, None)
-        self.ids = np.frombuffer(ids, np.uint32)
-        self.starts = self._part_starts = np.frombuffer(starts, np.int64)
+        self.ids, self.starts = tokenizer._encode_rows(parts, False, parse_special, None)
         if split:
+            self._word_starts = np.frombuffer(self.starts, np.int64)
             self._first_words = [0, *accumulate(map(len, self._texts))]
-            self.starts = self._part_starts[self._first_words]
-        self.lengths = self.starts[1:] - self.starts[:-1]
+            self.starts = self._word_starts[self._first_words]
         self._encodings: dict[int, list[Encoding]] = {}
 
     def _encoded(self, text: int) -> list[Encoding]:
@@ -54,7 +52,10 @@ class Sequences:
 
     def skipped(self, text: int) -> int:
         """How many more tokens the whole text has than were encoded."""
-        return len(self._encoded(text)[0]) - int(self.lengths[text]) if self._has_tails else 0
+        if not self._has_tails:
+            return 0
+        start, end = np.frombuffer(self.starts, np.int64)[text : text + 2].tolist()
+        return len(self._encoded(text)[0]) - int(end - start)
 
     def offsets(self, text: int) -> NDArray[np.int64]:
         spans = [encoding.offsets for encoding in self._encoded(text)]
@@ -63,7 +64,7 @@ class Sequences:
     def word_ids(self, text: int) -> list[int | None]:
         if not self._split:
             return self._encoded(text)[0].word_ids
-        counts = np.diff(self._part_starts[self._first_words[text] : self._first_words[text + 1] + 1])
+        counts = np.diff(self._word_starts[self._first_words[text] : self._first_words[text + 1] + 1])
         word_ids: list[int | None] = np.arange(len(counts)).repeat(counts).tolist()
         return word_ids
 

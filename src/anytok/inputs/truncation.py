@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import product
+from itertools import chain, product
 from typing import TYPE_CHECKING, NamedTuple
 
 from anytok.errors import TokenizerError
@@ -27,6 +27,14 @@ class Truncation(NamedTuple):
     side: Side
     overflows: bool
     stride: int
+
+    def can_shorten(self, inputs: list[list[str]]) -> bool:
+        """Whether any of the first texts or the second ones is long enough to be read in part."""
+        return not self.overflows and max(map(len, chain(*inputs)), default=0) > self.longest_read_whole
+
+    @property
+    def longest_read_whole(self) -> int:
+        return LONG_CHARS_PER_TOKEN * (self.room + 1)
 
     def rows(self, lengths: list[int]) -> list[tuple[Window, ...]]:
         """The rows that a text or a pair of these lengths makes if it does not fit, each with a window of each text."""
@@ -71,7 +79,7 @@ def shortened(
     tokenizer: Tokenizer, inputs: list[list[str]], truncation: Truncation, parse_special: bool
 ) -> list[list[str]]:
     """The first texts and any second ones, less what `truncation` is sure to drop from those that are long."""
-    longest_whole = LONG_CHARS_PER_TOKEN * (truncation.room + 1)
+    longest_whole = truncation.longest_read_whole
     # An odd token goes to the longer of a pair, so it must stay plain which one that is.
     compares = len(inputs) == 2 and truncation.strategy == "longest_first" and truncation.room % 2
 
