@@ -5,6 +5,7 @@ from anytok.kernel.charsmap import CharsmapSurvey as CharsmapSurvey
 from anytok.kernel.decode_stream import DecodeStream as DecodeStream
 from anytok.kernel.decoder import DECODE_FLAGS as DECODE_FLAGS
 from anytok.kernel.decoder import Decoder as Decoder
+from anytok.kernel.decoder import decode_pack as decode_pack
 from anytok.kernel.encoder import Encoder as Encoder
 from anytok.kernel.engine import Engine as Engine
 from anytok.kernel.engine import available_cores as available_cores

@@ -70,6 +70,8 @@ class ReplaceText(Edit):
 
     def apply(self, texts: list[str]) -> list[str]:
         old, new = self.old, self.new
+        if len(texts) > 1 and old not in "".join(texts):
+            return texts  # as for most rules on a whole vocabulary
         return [text and text.replace(old, new) for text in texts]
 
     def feed(self, items: list[str], final: bool) -> list[str]:

@@ -3,7 +3,7 @@
 from anytok import steps
 from anytok._kernel import CharsmapSurvey, build_trie
 from anytok.compiler.obstacles import Obstacles
-from anytok.compiler.run_map import EVERY_CHAR, char_table, from_ranges, from_set
+from anytok.compiler.run_map import EVERY_CHAR, RunMap, char_table, from_ranges, from_set
 from anytok.compiler.stage import Stage, Tables
 from anytok.errors import TokenizerError
 from anytok.unicode import CharSet, charset_of, grapheme_classes, intersection, union
@@ -36,6 +36,7 @@ class Charsmap(Stage):
         self.units, self.replacements = step.charsmap[4:trie_end], step.charsmap[trie_end:] + b"\0"
         survey = CharsmapSurvey(self.units, self.replacements)
         self.singles = {char: self._replacement(offset) for char, offset in survey.singles.items()}
+        self.single_chars = charset_of(self.singles)
         self.products = [self._replacement(offset) for offset in survey.products]
         self.leaders, self.followers = charset_of(survey.leaders), charset_of(survey.followers)
 
@@ -46,7 +47,7 @@ class Charsmap(Stage):
             raise TokenizerError("the character map has a broken rule; get an intact copy of the file") from None
 
     def tables(self) -> Tables:
-        layers = [from_set(self.concerns(), ENDS_RULE)]
+        layers: list[RunMap[int]] = []
         if not self.longest_match:
             sets = grapheme_classes()
             kinds = [(*span, number) for number, name in enumerate(CLASSES) if number for span in sets[name]]
@@ -55,7 +56,7 @@ class Charsmap(Stage):
             "kind": "charsmap",
             "units": self.units,
             "replacements": self.replacements,
-            "chars": char_table(*layers),
+            "chars": char_table(*layers, from_set(self.concerns(), ENDS_RULE)),
             "joined_classes": b"".join(
                 bytes([_always_joined(left, right) for right in CLASSES]).ljust(16, b"\0") for left in CLASSES
             ),
@@ -66,16 +67,16 @@ class Charsmap(Stage):
     def pull_back(self, obstacles: Obstacles) -> None:
         tails, heads = obstacles.tails, obstacles.heads
         unknown_tail = tails.unknown()
-        kept = charset_of(map(ord, "".join(self.protected)))
+        kept = intersection(charset_of(map(ord, "".join(self.protected))), self.single_chars)
         for side, edge, ends_longer in ((tails, slice(-1, None), self.followers), (heads, slice(1), self.leaders)):
             of_products = 0
             for char in {product[edge] for product in self.products}:
                 of_products |= side.of_edge(char)
-            of_kept = side.over(intersection(kept, charset_of(self.singles)))
+            of_kept = side.over(kept)
             masks = {char: side.of_edge(char) for char in {new[edge] for new in self.singles.values()}}
-            side.replace([(char, char, masks[new[edge]]) for char, new in self.singles.items()])
+            side.assign({char: masks[new[edge]] for char, new in self.singles.items()})
             side.add(ends_longer, of_products)
-            side.add(intersection(kept, charset_of(self.singles)), of_kept)
+            side.add(kept, of_kept)
         # What is dropped moves the span of the character before it.
         obstacles.forbid(EVERY_CHAR, charset_of(char for char, new in self.singles.items() if not new))
         if "" in self.products:
@@ -90,7 +91,7 @@ class Charsmap(Stage):
         sets = grapheme_classes()
         marks = union(*(sets[name] for name in MARKS))
         # A rule for the start of a short grapheme replaces all of it.
-        prepend_has_rule = intersection(sets["Prepend"], union(self.leaders, charset_of(self.singles)))
+        prepend_has_rule = intersection(sets["Prepend"], union(self.leaders, self.single_chars))
         obstacles.tails.add(EVERY_CHAR if prepend_has_rule else union(marks, sets["LF"]), unknown_tail)
         hangul = union(*(sets[name] for name in HANGUL_FOLLOWERS))
         obstacles.forbid(EVERY_CHAR, marks)
@@ -101,4 +102,4 @@ class Charsmap(Stage):
         obstacles.forbid(marks, union(sets["Extended_Pictographic"], sets["InCB_Consonant"]))
 
     def concerns(self) -> CharSet:
-        return union(charset_of(self.singles), self.followers)
+        return union(self.single_chars, self.followers)

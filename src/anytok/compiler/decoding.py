@@ -7,11 +7,10 @@ In any other chain the table holds the tokens themselves, and the tail does all 
 
 from __future__ import annotations
 
-import struct
 from math import prod
 
 from anytok import limits, steps
-from anytok._kernel import DECODE_FLAGS
+from anytok._kernel import DECODE_FLAGS, decode_pack
 from anytok.decode_stages import BYTE_TOKENS, apply_edits, spelt_bytes
 from anytok.errors import UnsupportedError
 from anytok.spec import Spec, Vocab
@@ -37,10 +36,7 @@ _CLEANUP = [
     *(("ReplaceText", " " + ending, ending) for ending in ("'s", "'ve", "'re")),
 ]
 
-# The two layouts of a slot, which kernel/decoder.py describes.
-_PLAIN_SLOT = struct.Struct("16p")
-_FLAGGED_SLOT = struct.Struct("=B3xIQ")
-_FLAGGED, _UNKNOWN, _SPECIAL, _STAYS, _RESTARTS, _SPLITS, _ENDS_RUN = DECODE_FLAGS
+_UNKNOWN, _SPECIAL, _STAYS, _RESTARTS, _SPLITS, _ENDS_RUN = DECODE_FLAGS
 
 
 def compile_decoding(spec: Spec, tokens: Vocab) -> dict[str, Any]:
@@ -62,7 +58,7 @@ def compile_decoding(spec: Spec, tokens: Vocab) -> dict[str, Any]:
             raise UnsupportedError(f"the decoders {names} cannot, in that order, treat some ids apart from the rest")
         tail = [stage for step in per_token for stage in _token_stages(step)] + tail
         tables = {_MIDDLE: forms.table(_MIDDLE)}
-        pieces = forms.pack([text.encode() for text in forms.texts], forms.flags)
+        pieces = decode_pack([text.encode() for text in forms.texts], forms.flags)
     return {
         "size": len(tokens),
         "forms": [tables.get(position) for position in _POSITIONS],
@@ -216,7 +212,7 @@ class _Forms:
             flags[id] = flags.get(id, 0) | (_STAYS if stays else 0) | (_ENDS_RUN if splits else 0)
         if first and self.stripped:
             forms = [form.removeprefix(self.stripped) for form in forms]
-        return self.pack(forms, flags)
+        return decode_pack(forms, flags)
 
     def to_bytes(self, texts: list[str]) -> list[bytes]:
         if isinstance(self.byte_step, steps.ByteFallback):
@@ -232,16 +228,3 @@ class _Forms:
             if not in_model and not (normalizer_spells and added.stage != "raw"):
                 forms[added.id] = texts[added.id].encode()
         return forms
-
-    @staticmethod
-    def pack(forms: list[bytes], flags: dict[int, int]) -> bytes:
-        """One slot for each id and one for all ids beyond, then the bytes of the flagged slots."""
-        forms = [*forms, b""]
-        slots = list(map(_PLAIN_SLOT.pack, forms))
-        flags = {id: 0 for id, form in enumerate(forms) if len(form) >= _PLAIN_SLOT.size} | flags
-        offset = len(slots) * _PLAIN_SLOT.size
-        for id, flag in flags.items():
-            slots[id] = _FLAGGED_SLOT.pack(_FLAGGED | flag, len(forms[id]), offset)
-            slots.append(forms[id])
-            offset += len(forms[id])
-        return b"".join(slots)

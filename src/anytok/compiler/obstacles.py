@@ -60,6 +60,11 @@ class Side:
         """The mask of a replacement's edge character, which is empty if there is no replacement."""
         return self.masks[ord(char)] if char else self.unknown()
 
+    def assign(self, masks: dict[int, int]) -> None:
+        """Set some characters' masks. Most stay as they are, and skipping those is quicker."""
+        before = self.masks.at(masks)
+        self.replace([(char, char, new) for (char, new), old in zip(masks.items(), before, strict=True) if new != old])
+
     def replace(self, ranges: Iterable[tuple[int, int, int]]) -> None:
         self.masks = self.masks.overlaid(from_ranges(ranges, None))
 

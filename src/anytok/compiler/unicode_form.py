@@ -71,11 +71,14 @@ class UnicodeForm(Stage):
                 root = ord(self.decompositions[char][0])
                 family[root] = family.get(root, 0) | mask | side.masks[root]
             masks = {} if side is tails else dict(family)
-            for char in self.changed if side is tails else self.decompositions:
-                parts = self.decompositions[char]
-                candidates = map(ord, parts if side is tails and self.composes else parts[edge])
-                masks[char] = all_bits(family.get(part) or side.masks[part] for part in candidates)
-            side.replace([(char, char, mask) for char, mask in masks.items()])
+            if side is tails and self.composes:
+                for char in self.changed:
+                    parts = map(ord, self.decompositions[char])
+                    masks[char] = all_bits(family.get(part) or side.masks[part] for part in parts)
+            else:
+                edges = [ord(parts[edge]) for parts in self.decompositions.values()]
+                masks.update(zip(self.decompositions, map(family.get, edges, side.masks.at(edges)), strict=True))
+            side.assign(masks)
         tails.add(joining, after_joining)
         obstacles.spaced.add(joining, heads.masks[SPACE] | obstacles.spaced.unknown())
         obstacles.forbid(EVERY_CHAR, joining)

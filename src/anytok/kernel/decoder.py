@@ -9,7 +9,7 @@ import cython
 from cython import Py_ssize_t, p_char, p_uchar, p_uint, uchar, uint, ulonglong
 from cython.cimports.anytok.kernel.decode_api import decode_any_utf8
 from cython.cimports.cpython.exc import PyErr_CheckSignals
-from cython.cimports.libc.string import memcpy, memmove
+from cython.cimports.libc.string import memcpy, memmove, memset
 
 from anytok.errors import TokenizerError
 
@@ -34,7 +34,6 @@ DECODE_SPLITS = cython.declare(cython.const[uchar], 16)
 # No character spans this token, unless it is skipped.
 DECODE_ENDS_RUN = cython.declare(cython.const[uchar], 32)
 DECODE_FLAGS = (
-    DECODE_FLAGGED,
     DECODE_UNKNOWN,
     DECODE_SPECIAL,
     DECODE_STAYS,
@@ -45,6 +44,33 @@ DECODE_FLAGS = (
 
 DECODE_RUN = cython.declare(cython.const[Py_ssize_t], 4096)
 DECODE_KEPT_SCRATCH = cython.declare(cython.const[Py_ssize_t], 1 << 21)
+
+
+def decode_pack(forms: list[bytes], flags: dict[int, int]) -> bytes:
+    """The table of each id's bytes and flags. `flags` also has those of the slot for all ids beyond."""
+    table: Buffer = Buffer()
+    table.size = 16 * (len(forms) + 1)
+    table.reserve(table.size)
+    memset(table.data, 0, table.size)
+    index: Py_ssize_t
+    for index, flag in flags.items():
+        if not 0 <= index <= len(forms):
+            raise TokenizerError(f"the decoder names the id {index}, which is not in the vocabulary")
+        table.data[16 * index] = DECODE_FLAGGED | flag
+    for index in range(len(forms) + 1):
+        form: bytes = forms[index] if index < len(forms) else b""
+        size: uint = len(form)
+        slot: p_uchar = table.data + 16 * index
+        if size < 16 and not slot[0]:
+            slot[0] = size
+            memcpy(slot + 1, cython.cast(p_uchar, form), size)
+        else:
+            offset: ulonglong = table.size
+            slot[0] |= DECODE_FLAGGED
+            memcpy(slot + 4, cython.address(size), 4)
+            memcpy(slot + 8, cython.address(offset), 8)
+            decode_append(table, cython.cast(p_uchar, form), size)
+    return table.data[: table.size]
 
 
 @cython.cfunc
