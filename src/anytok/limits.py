@@ -33,3 +33,9 @@ MAX_SERVED_TOKENIZERS = 32
 MAX_REQUEST_TEXTS = 1000
 # The characters whose pieces one reply lists, summed over its tokenizers.
 MAX_REPLY_CHARS = 8 << 20
+
+MAX_TEMPLATE_LENGTH = 1 << 17
+# A chat template's work in one rendering, in nodes run and characters made: a base, and a share for its input.
+MAX_TEMPLATE_WORK = 1 << 25
+TEMPLATE_WORK_PER_INPUT_CHAR = 64
+MAX_TEMPLATE_INTEGER_BITS = 1024

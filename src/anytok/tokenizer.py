@@ -6,16 +6,19 @@ from anytok._kernel import Decoder, Encoder, Engine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable, Mapping
     from os import PathLike
     from typing import Any, Literal
 
+    from anytok import tiktoken
     from anytok._kernel import DecodeStream
     from anytok.budgets import Chunk
+    from anytok.chat.conversation import Chat
     from anytok.encode_stream import EncodeStream
     from anytok.inputs.batch import Batch
     from anytok.inputs.options import Padding, Side, Strategy, Tensors
     from anytok.offsets import Encoding
+    from anytok.prompt import Prompt
     from anytok.ragged import Ragged
     from anytok.roles import Roles
     from anytok.spec import Spec
@@ -34,6 +37,7 @@ class Tokenizer(Encoder):
         self._decoder = Decoder(tables["decoding"])
         self._spec: Spec | None = None
         self._vocabulary: Vocabulary | None = None
+        self._helpers: dict[tuple[Any, ...], Any] = {}
 
     def __repr__(self) -> str:
         return f"<anytok.Tokenizer of {self.vocab_size} tokens from {self._source!r}>"
@@ -259,6 +263,90 @@ class Tokenizer(Encoder):
         from anytok.adapters.transformers import to_transformers
 
         return to_transformers(self, {"accept": accept, **options})
+
+    # Conversations and prompts.
+
+    def chat(
+        self,
+        messages: Iterable[Any],
+        tools: Iterable[Any] | None = None,
+        add_generation_prompt: bool = False,
+        *,
+        continue_final_message: bool = False,
+        template: str | None = None,
+        max_tokens: int | None = None,
+        add_special_tokens: bool = False,
+        parse_special: bool = False,
+        variables: Mapping[str, Any] | None = None,
+        **named_variables: Any,
+    ) -> Chat:
+        """A conversation's `.ids`, `.text`, `.assistant_mask` and `.labels`, by the model's chat template.
+
+        The text of a control token in a message stays text, unless `parse_special`. `template` is a Jinja source or the
+        name of one of the model's. `max_tokens` drops the oldest turns. Other keywords are the template's variables.
+        """
+        from anytok.chat.conversation import chat
+
+        return chat(
+            self,
+            messages,
+            tools,
+            add_generation_prompt,
+            continue_final_message,
+            template,
+            max_tokens,
+            add_special_tokens,
+            parse_special,
+            variables,
+            named_variables,
+        )
+
+    def chat_batch(
+        self,
+        conversations: Iterable[Iterable[Any]],
+        *,
+        labels: bool = False,
+        padding: Padding = True,
+        max_length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+        padding_side: Side = "right",
+        return_tensors: Tensors = None,
+        **options: Any,
+    ) -> Batch:
+        """Padded `input_ids` and `attention_mask`, with `labels` and `assistant_mask` if asked. See `chat`."""
+        from anytok.chat.conversation import pad_chats
+
+        return pad_chats(
+            self,
+            [self.chat(messages, **options) for messages in conversations],
+            labels,
+            padding=padding,
+            max_length=max_length,
+            pad_to_multiple_of=pad_to_multiple_of,
+            padding_side=padding_side,
+            return_tensors=return_tensors,
+        )
+
+    def prompt(self, add_special_tokens: bool = False, parse_special: bool = False) -> Prompt:
+        """An empty builder of ids and masks, for prompts that no template makes."""
+        from anytok.prompt import Prompt
+
+        return Prompt(self, add_special_tokens, parse_special)
+
+    def _prepared(self, make: Callable[..., Any], *arguments: str) -> Any:
+        """`make(self, *arguments)`, kept for the next call."""
+        helper = self._helpers.get((make, arguments))
+        if helper is None:
+            if len(self._helpers) >= 32:
+                self._helpers.clear()
+            helper = self._helpers[make, arguments] = make(self, *arguments)
+        return helper
+
+    def to_tiktoken(self, name: str | None = None) -> tiktoken.Encoding:
+        """This tokenizer behind the interface of `tiktoken.Encoding`."""
+        from anytok.tiktoken import Encoding
+
+        return Encoding.of(self, name or self._source)
 
     # The vocabulary.
 

@@ -1,0 +1,5 @@
+"""Conversations to ids, by the model's own Jinja template.
+
+`template` renders in a metered sandbox, keeping the `authorship` of each character. `rendering` lets only the
+template's own characters become control tokens. `masks` finds the assistant's tokens.
+"""

@@ -1,0 +1,135 @@
+"""Messages, tools and variables as a template gets them: fresh copies of plain data."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import product
+from numbers import Integral, Real
+from typing import Any
+
+from anytok.chat.authorship import authored, vouched
+from anytok.errors import TokenizerError
+
+Message = dict[str, Any]
+# A template may build a token's name from one of these, as in `'<|' + role + '|>'`, so they count as its own text.
+ROLES = {
+    role: authored(role)
+    for role in ("system", "developer", "user", "assistant", "tool", "function", "ipython", "observation")
+}
+_PART_TYPES = {kind: authored(kind) for kind in ("image", "audio", "video")}
+# In these roles' content, structural tokens such as `<think>` are meant as tokens.
+_STRUCTURED_ROLES = frozenset(["system", "developer", "assistant"])
+_REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
+
+
+def plain(value: Any) -> Any:
+    """`value` made of JSON's types alone, so that a template can reach no method of the caller's objects."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if isinstance(value, dict | Mapping):
+        return {plain(key): item if type(item) is str else plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return tuple(map(plain, value)) if isinstance(value, tuple) else list(map(plain, value))
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, Real):
+        return int(value) if isinstance(value, Integral) else float(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if callable(getattr(value, "model_dump", None)):
+        return plain(value.model_dump())
+    if type(value).__module__ == "numpy" and not hasattr(value, "__len__") and hasattr(value, "item"):
+        return plain(value.item())
+    return f"<{type(value).__name__}>"
+
+
+def read_tools(tools: Iterable[Any] | None) -> list[dict[str, Any]] | None:
+    if tools is None:
+        return None
+    schemas = list(map(plain, tools))
+    if not all(type(schema) is dict for schema in schemas):
+        raise TokenizerError("tools must be a list of JSON schemas; describe each function with a dictionary")
+    return schemas
+
+
+def read_messages(
+    given: Iterable[Any], structural: re.Pattern[str] | None, takes_parts: Callable[[str], bool]
+) -> list[Message]:
+    """`takes_parts` says whether the template reads a list of parts as the content of a role's message."""
+    messages: list[Message] = []
+    for message in given:
+        # The usual message needs nothing but a copy.
+        if (
+            type(message) is dict
+            and len(message) == 2
+            and type(content := message.get("content")) is str
+            and type(role := message.get("role")) is str
+            and role in ROLES
+            and not (structural and role in _STRUCTURED_ROLES and structural.search(content))
+        ):
+            messages.append({**message, "role": ROLES[role]})
+        else:
+            messages.append(_read(message, len(messages), structural, takes_parts))
+    if not messages:
+        raise TokenizerError("the conversation is empty; give at least one message")
+    return messages
+
+
+def _read(given: Any, number: int, structural: re.Pattern[str] | None, takes_parts: Callable[[str], bool]) -> Message:
+    fields = plain(given)
+    if type(fields) is list:
+        raise TokenizerError("chat takes one conversation; for several, call chat_batch")
+    if type(fields) is not dict or type(role := fields.get("role")) is not str:
+        raise TokenizerError(f'message {number} has no role; give a list of {{"role": ..., "content": ...}}')
+
+    def vouch(text: Any) -> Any:
+        return vouched(text, structural) if structural and role in _STRUCTURED_ROLES and type(text) is str else text
+
+    # As in transformers, a field that is None is left out, and reasoning goes by each name that templates know.
+    message = {key: value for key, value in fields.items() if value is not None}
+    message["role"] = ROLES.get(role, role)
+    if (reasoning := next((vouch(message[key]) for key in _REASONING_FIELDS if key in message), None)) is not None:
+        message = {"thinking": reasoning, **message, "reasoning_content": reasoning}
+    content = message.get("content")
+    if isinstance(content, list | tuple) and all(type(part) is dict and "type" in part for part in content):
+        if not takes_parts(role):
+            message["content"] = vouch(_text_of(content, number))
+            return message
+        for part in content:
+            part["type"] = _PART_TYPES.get(str(part["type"]), part["type"])
+            if "text" in part:
+                part["text"] = vouch(part["text"])
+    elif content is not None:
+        message["content"] = vouch(content)
+    return message
+
+
+def _text_of(parts: Iterable[dict[str, Any]], number: int) -> str:
+    for part in parts:
+        if type(part.get("text")) is not str:
+            raise TokenizerError(
+                f"message {number} has a part of type {part['type']!r}, but the template takes only text; remove it"
+            )
+    return "".join(part["text"] for part in parts)
+
+
+def reshaped(messages: list[Message]) -> Iterator[list[Message]]:
+    """The same conversation with its tool calls in each other shape that some template insists on."""
+    if not any("tool_calls" in message for message in messages):
+        return
+    blanks: list[Message] = [{}, {"content": None}, {"content": ""}]
+    for blank, flip in list(product(blanks, (False, True)))[1:]:
+        yield [_reshape(message, blank, flip) if "tool_calls" in message else message for message in messages]
+
+
+def _reshape(message: Message, blank: Message, flip: bool) -> Message:
+    calls = plain(message["tool_calls"])
+    for call in calls if flip and type(calls) is list else ():
+        function = call.get("function", call) if type(call) is dict else None
+        if type(function) is dict and (arguments := function.get("arguments")) is not None:
+            with suppress(ValueError):
+                flipped = json.loads(arguments) if type(arguments) is str else json.dumps(arguments, ensure_ascii=False)
+                function["arguments"] = flipped
+    return blank | message | {"tool_calls": calls}

@@ -1,0 +1,154 @@
+"""A template together with a tokenizer: from messages to text, and from that text to ids."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from anytok.chat.authorship import FOREIGN, Authored, authored, joined
+from anytok.chat.messages import ROLES, Message, reshaped
+from anytok.chat.sandbox import RejectedError
+from anytok.chat.template import MisfitError, Output, compiled
+from anytok.controls import Controls, Encoded, any_of, looks_like_markup
+from anytok.errors import TokenizerError, UnsupportedError
+from anytok.spec import AddedToken
+
+if TYPE_CHECKING:
+    from anytok.tokenizer import Tokenizer
+
+# Put after a message that is to be continued. Its space shows whether the template trims.
+_STOP = "ANYTOKCONTINUESHERE "
+_PROBE = "ANYTOKPROBE"
+_ROLE_NAME = re.compile("|".join(ROLES), re.IGNORECASE)
+
+
+class Rendering(NamedTuple):
+    # The messages in the shape that the template took, and all its other variables.
+    messages: list[Message]
+    variables: dict[str, Any]
+    output: Output
+    # That of the output, or less if the last message is continued.
+    text: str
+
+
+class Renderer:
+    def __init__(self, tokenizer: Tokenizer, source: str) -> None:
+        self.tokenizer, self.template = tokenizer, compiled(source)
+        self._literals = FOREIGN.join(["", *self.template.literals, ""])
+        self._takes_parts: dict[str, bool] = {}
+        spec = tokenizer.spec
+        self.token_variables = self._token_variables()
+        self._literals += FOREIGN.join(self.token_variables.values())
+        self.controls = Controls(tokenizer, lambda token: looks_like_markup(token) and self._writes(token))
+        self._control_names = [token.content for token in self.controls.tokens]
+        structural = [token.content for token in self.controls.tokens if not token.special]
+        self.structural = any_of(structural) if structural else None
+        # The tokens that the template is known to write, and whose text is a token wherever it stands.
+        self._usual_ids = {
+            token.content: token.id
+            for token in self.controls.tokens
+            if self._writes(token) and not token.single_word and (token.stage == "raw" or not spec.normalizers)
+        }
+        self._usual = any_of(self._usual_ids)
+        self._is_control = frozenset(self.controls.by_id).__contains__
+
+    def _token_variables(self) -> dict[str, Authored]:
+        added = {token.id: token.content for token in self.tokenizer.spec.added_tokens}
+        variables = {}
+        for role, id_ in self.tokenizer.roles.items():
+            if f"{role}_token" in self.template.variables:
+                if id_ not in added:
+                    raise TokenizerError(
+                        f"the chat template writes the {role} token, which this tokenizer never finds in text;"
+                        f" call with_tokens([{self.tokenizer.id_to_token(id_)!r}], special=True) first"
+                    )
+                variables[f"{role}_token"] = authored(added[id_])
+        return variables
+
+    def _writes(self, token: AddedToken) -> bool:
+        """Whether the template holds the token's text, whole or as the two sides of a role's name."""
+        name = token.content
+        if role := _ROLE_NAME.search(name):
+            before, after = name[: role.start()], name[role.end() :]
+            if re.search(f"{re.escape(before)}[\0%{{]", self._literals) and after in self._literals:
+                return True
+        return name in self._literals
+
+    def takes_parts(self, role: str) -> bool:
+        """Whether the template writes the text of a list of parts, rather than failing or printing the list."""
+        role = role if role in ROLES else "user"
+        if role not in self._takes_parts:
+            user: Message = {"role": "user", "content": "?"}
+            probe: Message = {"role": role, "content": [{"type": "text", "text": _PROBE}]}
+            call = {"id": "123456789", "type": "function", "function": {"name": "f", "arguments": {}}}
+            called = [user, {"role": "assistant", "content": "", "tool_calls": [call]}]
+            around = {"user": [probe], "system": [probe, user], "developer": [probe, user], "assistant": [user, probe]}
+            messages = around.get(role, [*called, probe | {"tool_call_id": call["id"]}])
+            try:
+                text = self._fit(messages, self.variables(None, False, {}))[1].text
+            except (MisfitError, RejectedError):
+                text = ""
+            self._takes_parts[role] = _PROBE in text and not re.search(f"text.: .{_PROBE}", text)
+        return self._takes_parts[role]
+
+    def variables(self, tools: Any, add_generation_prompt: bool, others: dict[str, Any]) -> dict[str, Any]:
+        standard = {"tools": tools, "documents": None, "add_generation_prompt": add_generation_prompt}
+        return self.token_variables | standard | others
+
+    def render(self, messages: list[Message], variables: dict[str, Any], continues: bool) -> Rendering:
+        if continues:
+            messages = [*messages[:-1], _with_stop(messages[-1])]
+        messages, output = self._fit(messages, variables)
+        text = output.text
+        if continues:
+            stop = text.rfind(_STOP.strip())
+            if stop < 0:
+                raise TokenizerError("the chat template leaves out the last message's end, so it can't be continued")
+            text = text[:stop] if text.startswith(_STOP, stop) else text[:stop].rstrip()
+        return Rendering(messages, variables, output, text)
+
+    def _fit(self, messages: list[Message], variables: dict[str, Any]) -> tuple[list[Message], Output]:
+        try:
+            return messages, self.template.render(variables | {"messages": messages})
+        except MisfitError:
+            for other in reshaped(messages):
+                try:
+                    return other, self.template.render(variables | {"messages": other})
+                except (MisfitError, RejectedError):
+                    continue
+            raise
+
+    def encode(self, rendering: Rendering, parse_special: bool) -> Encoded:
+        text, output = rendering.text, rendering.output
+        encoded = Encoded(self.tokenizer.encode(text, False, True), self.tokenizer, text, [])
+        if parse_special:
+            return encoded
+        for operation, own, result in output.lost:
+            for name in self._control_names:
+                if name in result and name in own:
+                    raise UnsupportedError(
+                        f"the chat template puts {name!r} through {operation}, after which it can't be told from a"
+                        " message's text; if you trust the messages, pass parse_special=True"
+                    )
+        whole = len(text) == len(output.text)
+        if whole:
+            own = "".join([part.own if type(part) is Authored else FOREIGN for part in output.parts])
+        else:
+            own = joined(output.parts).own[: len(text)]
+        # Nearly always the ids hold just the control tokens that the template wrote, and there is no more to do.
+        written = map(self._usual_ids.__getitem__, self._usual.findall(own))
+        if list(filter(self._is_control, encoded.ids)) == list(written):
+            return encoded
+        return self.controls.encode(text, joined(output.parts).own if whole else own)
+
+
+def _with_stop(message: Message) -> Message:
+    content = message.get("content")
+    if isinstance(content, str):
+        return message | {"content": joined([content, _STOP])}
+    parts = list(content) if isinstance(content, list | tuple) else []
+    for index, part in reversed(list(enumerate(parts))):
+        if type(part) is dict and isinstance(part.get("text"), str):
+            parts[index] = part | {"text": joined([part["text"], _STOP])}
+            return message | {"content": parts}
+    raise TokenizerError("the last message has no text to continue; leave out continue_final_message")

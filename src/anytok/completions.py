@@ -1,0 +1,69 @@
+"""Where the ids of a text that may go on stop being certain, as tiktoken's `encode_with_unstable` defines it."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
+
+from anytok.errors import UnsupportedError
+from anytok.spec import BPE
+from anytok.unicode import named
+
+if TYPE_CHECKING:
+    from anytok.tokenizer import Tokenizer
+
+
+def split_unstable(
+    tokenizer: Tokenizer, ids: list[int], special: Collection[int], ranks: dict[bytes, int], tokens: list[bytes]
+) -> tuple[list[int], list[list[int]]]:
+    """`tokens` are the keys of `ranks`, sorted."""
+    model = tokenizer.spec.model
+    if not (isinstance(model, BPE) and model.ranks and model.ignore_merges):
+        raise UnsupportedError("encode_with_unstable needs a rank file; for other formats, use tok.encoder()")
+    start = _unstable_start(tokenizer, ids, special)
+    rest = tokenizer.decode_bytes(ids[start:])
+    if not rest:
+        return ids, []
+    completions: set[tuple[int, ...]] = {(ranks[token],) for token in _starting_with(rest, tokens)}
+    for cut in range(max(1, len(rest) - max(map(len, tokens))), len(rest)):
+        for token in _starting_with(rest[cut:], tokens):
+            try:
+                longer = tokenizer.encode((rest[:cut] + token).decode(), False, False)
+            except UnicodeDecodeError:
+                longer = _merge(rest[:cut] + token, ranks)
+            ends = list(accumulate(map(len, map(tokenizer.token_bytes, longer))))
+            completions.add(tuple(longer[: bisect_left(ends, len(rest)) + 1]))
+    # A last blank may part from those before it, to join the word that follows.
+    last = rest.decode()[-1]
+    if (cut := len(rest) - len(last.encode())) and any(low <= ord(last) <= high for low, high in named("white_space")):
+        completions.add((*_merge(rest[:cut], ranks), *_merge(rest[cut:], ranks)))
+    return ids[:start], sorted(map(list, completions))
+
+
+def _unstable_start(tokenizer: Tokenizer, ids: list[int], special: Collection[int]) -> int:
+    """The first id of the last piece, or of the run of blank tokens that it continues."""
+    first = max((at + 1 for at, id_ in enumerate(ids) if id_ in special), default=0)
+    if first == len(ids):
+        return first
+    start = first + tokenizer._engine.explain(tokenizer.decode(ids[first:]), False)[1][-1]
+    while start > first and not tokenizer.decode_bytes(ids[start - 1 : start + 1]).strip(b" \n\t"):
+        start -= 1
+    return start
+
+
+def _starting_with(prefix: bytes, tokens: list[bytes]) -> Iterator[bytes]:
+    for at in range(bisect_left(tokens, prefix), len(tokens)):
+        if not tokens[at].startswith(prefix):
+            return
+        yield tokens[at]
+
+
+def _merge(piece: bytes, ranks: dict[bytes, int]) -> list[int]:
+    """The engine takes only text, and these bytes may be neither valid UTF-8 nor one piece."""
+    parts = [piece[at : at + 1] for at in range(len(piece))]
+    while pairs := [(ranks[a + b], at) for at, (a, b) in enumerate(pairwise(parts)) if a + b in ranks]:
+        at = min(pairs)[1]
+        parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    return [ranks[part] for part in parts]
