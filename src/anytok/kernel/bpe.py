@@ -89,28 +89,24 @@ class BpeStage(ModelStage):
             token: uint = self.wholes.find(text, size)
             if token != NO_ID:
                 return self.sink.emit(token, spans, 0, size)
-        if (
-            self.sink.width > 1
-            or self.folds == cython.NULL
-            or not (self.fold(text, size, True) if self.byte_level else self.fold(text, size, False))
-        ):
+        folded: cython.int = False
+        if self.folds != cython.NULL:
+            # Constant arguments get loops made for them.
+            if self.sink.width > 1:
+                folded = self.fold(text, size, self.byte_level, True)
+            else:
+                folded = self.fold(text, size, True, False) if self.byte_level else self.fold(text, size, False, False)
+        if not folded:
             self.spell_out(text, size)
         if self.count == 0:
             return 0
         if self.sink.drafting:
             return self.defer()
         self.merger.merge(self.count)
-        if self.sink.width > 1 or self.expansions != cython.NULL:
-            return self.emit_in_full(text, size, spans)
-        self.sink.make_room(self.count)
-        out: p_uint = self.sink.words() + self.sink.length
-        index: Py_ssize_t = 1
-        while index <= self.count:
-            out[0] = self.merger.symbols[index]
-            out += 1
-            index = self.merger.links[index].following
-        self.sink.length = out - self.sink.words()
-        return 0
+        if self.sink.width > 1 and self.byte_level and not folded:
+            size = self.spell_spans(text, size, spans)
+            spans = cython.cast(p_ulonglong, self.spelt_spans.data)
+        return self.emit_merged(size, spans)
 
     @cython.cfunc
     @cython.inline
@@ -146,12 +142,15 @@ class BpeStage(ModelStage):
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def fold(self, text: p_uchar, size: Py_ssize_t, byte_level: cython.bint) -> cython.int:
+    def fold(self, text: p_uchar, size: Py_ssize_t, byte_level: cython.bint, tracked: cython.bint) -> cython.int:
         """Make the symbols from the characters' folds, and say whether all of them had one."""
         self.merger.open_row(size)
         folds: p_uint = self.folds
         row: p_uint = self.merger.symbols + self.merger.used + 1
         out: p_uint = row
+        if tracked:
+            self.ends.reserve(4 * (size + 3))
+            cython.cast(p_uint, self.ends.data)[0] = 0
         raid_before: uint = NO_RAID
         at: Py_ssize_t = 0
         while at < size:
@@ -170,6 +169,11 @@ class BpeStage(ModelStage):
                     out[0], out[1] = self.byte_ids[text[start]], self.byte_ids[text[start + 1]]
                     out[2] = self.byte_ids[text[at - 1]]
                 raid_before = raid_after
+            if tracked:
+                # Only the last symbol's end need be exact, since all the bytes of a character have its span.
+                ends: p_uint = cython.cast(p_uint, self.ends.data) + (out - row)
+                ends[1] = ends[2] = start + 1
+                ends[count] = at
             out += count
         self.count = out - row
         return True
@@ -256,18 +260,24 @@ class BpeStage(ModelStage):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def emit_in_full(self, text: p_uchar, size: Py_ssize_t, spans: p_ulonglong) -> cython.int:
+    def spell_spans(self, text: p_uchar, size: Py_ssize_t, spans: p_ulonglong) -> Py_ssize_t:
+        """Make the spans of the piece as GPT-2's alphabet spells it, and return how many they are."""
+        self.spelt_spans.reserve(16 * size)
+        spelt: p_ulonglong = cython.cast(p_ulonglong, self.spelt_spans.data)
+        length: Py_ssize_t = 0
+        at: Py_ssize_t
+        for at in range(size):
+            spelt[length] = spelt[length + 1] = spans[at]
+            length += spelt_width(text[at])
+        return length
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def emit_merged(self, size: Py_ssize_t, spans: p_ulonglong) -> cython.int:
         """Write the merged symbols with their spans and expansions."""
         at: Py_ssize_t
         tracked: cython.bint = self.sink.width > 1
-        if tracked and self.byte_level:
-            self.spelt_spans.reserve(16 * size)
-            spelt: p_ulonglong = cython.cast(p_ulonglong, self.spelt_spans.data)
-            length: Py_ssize_t = 0
-            for at in range(size):
-                spelt[length] = spelt[length + 1] = spans[at]
-                length += spelt_width(text[at])
-            spans, size = spelt, length
         ends: p_uint = cython.cast(p_uint, self.ends.data)
         first_record: Py_ssize_t = self.sink.length
         index: Py_ssize_t = 1
