@@ -46,6 +46,11 @@ def test_one_tokenizer_in_two_formats_is_the_same(run, model, file):
     assert (status, out.endswith("are the same\n")) == (0, True)
 
 
+def test_a_saved_copy_is_the_same(run, tmp_path):
+    anytok.load(zoo.folder("bert")).save(tmp_path / "copy")
+    assert run("diff", zoo.folder("bert"), tmp_path / "copy")[0] == 0
+
+
 def test_a_merge_that_is_never_used_is_no_difference(diff):
     assert diff(merges=[*MERGES, ["a", "bc"]])[0] == 0
 

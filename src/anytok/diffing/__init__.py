@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
-from anytok import describing, steps
+from anytok import describing, export, steps
 from anytok.compiler.lowering import GPT2_PATTERN
 from anytok.diffing.merges import live_merges
 from anytok.patterns import parse
@@ -38,9 +38,13 @@ def differences(a: Spec, b: Spec, ignore: Iterable[str] = ()) -> list[Difference
         *_by_key("decoders", _decoders(a), _decoders(b)),
         *_by_key("roles", _roles(a), _roles(b)),
         *_chat_templates(a.chat_templates, b.chat_templates),
+        *_by_key("conventions", _conventions(a), _conventions(b)),
     ]
     covered = ("model", "added_tokens", "normalizers", "pre_tokenizers", "single", "pair", "decoders", "roles")
-    return [*found, *_by_key("settings", *(_fields(spec, (*covered, "chat_templates")) for spec in (a, b)))]
+    return [
+        *found,
+        *_by_key("settings", *(_fields(spec, (*covered, "chat_templates", "conventions")) for spec in (a, b))),
+    ]
 
 
 class _Shown(str):
@@ -86,6 +90,11 @@ def _decoders(spec: Spec) -> dict[int, object]:
 def _roles(spec: Spec) -> dict[str, str]:
     tokens = spec.tokens()
     return {role: _Shown(f"{tokens[id_]!r} ({id_})") for role, id_ in sorted(spec.roles.items())}
+
+
+def _conventions(spec: Spec) -> dict[str, object]:
+    """With the defaults filled in, since one file may state what another leaves out."""
+    return {"padding_side": "right", "truncation_side": "right", **export.conventions(spec)}
 
 
 def _chat_templates(a: dict[str, str], b: dict[str, str]) -> Iterator[Difference]:
