@@ -40,6 +40,7 @@ BOUNDARIES = [
 ]
 _WORD_START = regex.compile(r"(?<=\S)\s|(?<=[\n。！？，、；：])")
 _GRAPHEME = regex.compile(r"\X")
+_FLAG_LETTERS = "".join(map(chr, range(0x1F1E6, 0x1F200)))
 _SURROGATE_PAIR = regex.compile("[\ud800-\udbff][\udc00-\udfff]")
 
 
@@ -171,16 +172,20 @@ def _boundaries(text: str, done: int, furthest: int) -> Iterator[int]:
 
 
 def _character_edge(text: str, at: int, toward: int, whole_graphemes: bool) -> int:
-    """`at`, or if that is inside a character the nearest edge of it on the side of `toward`."""
+    """`at`, or if that is inside a character the nearest edge of it on the side of `toward`, itself an edge."""
     around = text[max(at - 1, 0) : at + 1]
     if len(around) < 2 or (around.isascii() and around != "\r\n"):
         return at
+    step = 1 if toward > at else -1
     if _SURROGATE_PAIR.fullmatch(around):
-        return at + (1 if toward > at else -1)
-    if whole_graphemes:
-        for grapheme in _GRAPHEME.finditer(text, max(at - LONGEST_GRAPHEME, 0), at + LONGEST_GRAPHEME):
-            if grapheme.end() >= at:
-                if grapheme.end() == at:
-                    return at
-                return min(int(grapheme.end()), toward) if toward > at else max(int(grapheme.start()), toward)
-    return at
+        return at + step
+    if not whole_graphemes:
+        return at
+    if not around.strip(_FLAG_LETTERS):
+        # Only a count from a known edge tells which two letters of a run make a flag.
+        between = text[at:toward] if step > 0 else text[toward:at][::-1]
+        return at + step * ((len(between) - len(between.lstrip(_FLAG_LETTERS))) % 2)
+    first = max(at - LONGEST_GRAPHEME, 0)
+    graphemes = _GRAPHEME.finditer(text[first : at + LONGEST_GRAPHEME])
+    start, end = next((first + found.start(), first + found.end()) for found in graphemes if first + found.end() > at)
+    return at if start == at else int(min(end, toward) if step > 0 else max(start, toward))
