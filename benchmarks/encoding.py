@@ -9,7 +9,7 @@ take turns, and the best of --runs counts. A ratio above 1 means that anytok is 
 
 import argparse
 import json
-import resource
+import os
 import subprocess
 import sys
 import time
@@ -75,14 +75,18 @@ JOBS = {
 }
 
 
+def resident_mb():
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(os.getpid())])) / 1024
+
+
 def measure(library, job, path, corpus):
-    """Prints MB/s, and how many MB of peak memory the tokenizer and the job added."""
+    """Prints MB/s, and how many more MB are resident with the tokenizer, after the job."""
     with open(corpus, encoding="utf-8") as lines:
         documents = [json.loads(line)["text"] for line in lines]
     kind, make_arguments = JOBS[job]
     arguments = make_arguments(documents, path)
     size = sum(len(text.encode()) for argument in arguments for text in (argument if kind == BATCH else [argument]))
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = resident_mb()
     calls = calls_of(library, path)
     calls[BATCH](["Threads and lazy imports start here. " * 50] * 50)
     call = calls[kind]
@@ -90,7 +94,7 @@ def measure(library, job, path, corpus):
     for argument in arguments:
         call(argument)
     seconds = time.perf_counter() - start
-    print(size / seconds / 1e6, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024)
+    print(size / seconds / 1e6, (resident_mb() - before))
 
 
 def installed(python, libraries):

@@ -125,3 +125,11 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(tmp_path, end, status):
         if not process.stdout.closed:
             process.stdout.read()
         assert (process.wait(), process.stderr.read()) == (status, b"")
+
+
+def test_count_takes_prose_as_text_but_never_a_mistyped_file(run):
+    assert run("count", "Hello, world. And/or more.") == "9\n"
+    for name in ("notes", "my notes.txt", "./my notes"):
+        assert "there is no file" in run("count", name, status=1)
+    Path("my notes").write_text("one")
+    assert run("count", "my notes") == "1\n"

@@ -10,7 +10,9 @@ from anytok.terminal import escape
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", metavar="FILE", help="the files (default: standard input)")
+    parser.add_argument(
+        "paths", nargs="*", metavar="FILE", help="the files, or a text of several words (default: standard input)"
+    )
     parser.add_argument("--text", help="count this text")
     parser.set_defaults(argument=None)
     sources.add_files(parser)
@@ -19,7 +21,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
+def _is_prose(argument: str) -> bool:
+    """Several words that name no file, and don't look like a mistyped name either."""
+    suffix = os.path.splitext(argument)[1]
+    looks_like_path = suffix[1:].isalnum() or os.path.isdir(os.path.dirname(argument))
+    return len(argument.split()) > 1 and not looks_like_path and not os.path.lexists(argument)
+
+
 def run(args: argparse.Namespace) -> None:
+    if len(args.paths) == 1 and args.text is None and _is_prose(args.paths[0]):
+        args.text = args.paths.pop()
     for path in args.paths:
         if path != sources.STANDARD_INPUT and not os.path.exists(path):
             raise TokenizerError(f"there is no file {path!r}; to count those words themselves, pass --text before them")

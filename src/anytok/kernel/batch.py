@@ -7,6 +7,7 @@ waits, but its thread does not.
 
 import cython
 from cython import Py_ssize_t, p_longlong, p_uchar, p_uint, pointer, ulonglong
+from cython.cimports.anytok.kernel.cpu import prefetch
 from cython.cimports.cpython.pythread import (
     WAIT_LOCK,
     PyThread_acquire_lock,
@@ -245,6 +246,9 @@ class Batch:
         row: Py_ssize_t
         for row in range(task[0].first_row, task[0].last_row + 1):
             part: Source = self.rows[row]
+            if row + 2 <= task[0].last_row:
+                prefetch(self.rows[row + 2].data)
+                prefetch(self.rows[row + 2].data + 64)
             flags: ulonglong = self.flags
             if row == task[0].last_row and task[0].end < part.length:
                 part.length = task[0].end
