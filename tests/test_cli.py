@@ -83,7 +83,7 @@ def test_encodings(run):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["count", "no such\nfile"], 1, "--text"),
+        (["count", "no such\nfile.txt"], 1, "--text"),
         (["count", "."], 1, "anytok: .: "),
         (["count", "pointer"], 1, "git lfs pull"),
         (["count", "pointer", "--text", "a"], 1, "not both"),
