@@ -264,7 +264,11 @@ def test_the_command(tmp_path, capsys):
     assert (totals["documents"], totals["tokens"], totals["skipped"][0]["line"]) == (2, 7, 2)
 
 
-def test_no_password_is_shown():
+def test_no_password_is_shown(monkeypatch):
+    def refuse(url):
+        raise OSError(f"403 for {url}")
+
+    monkeypatch.setattr("fsspec.url_to_fs", refuse)
     with pytest.raises(TokenizerError) as caught:
-        count_tokens("memory://user:secret@host/a.jsonl", shards.tokenizer())
-    assert "host/a.jsonl" in str(caught.value) and "secret" not in str(caught.value)
+        count_tokens("https://user:secret@host.invalid/a.jsonl?signature=secret", shards.tokenizer())
+    assert str(caught.value).count("https://host.invalid/a.jsonl") == 2 and "secret" not in str(caught.value)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -56,7 +55,8 @@ def _reading(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         reason = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
-        raise TokenizerError(f"cannot read {name} ({reason}); check that it is whole and within reach") from error
+        message = f"cannot read {name} ({_public(reason)}); check that it is whole and within reach"
+        raise TokenizerError(message) from error
 
 
 def find_sources(
@@ -133,7 +133,6 @@ def _version(info: dict[str, Any]) -> tuple[int, str]:
     return int(info["size"]), next((str(info[key]) for key in _STAMPS if info.get(key) is not None), "")
 
 
-def _public(url: str) -> str:
-    """`url` without a password or a signed query, since it goes into messages and the manifest."""
-    url = re.sub(r"(?<=://)[^/]*:[^/]*@", "", url)
-    return url.partition("?")[0] if urlsplit(url).scheme in ("http", "https") else url
+def _public(text: str) -> str:
+    """`text` without its URLs' passwords and signed queries, since it goes into messages and the manifest."""
+    return re.sub(r"(https?://[^?\s]*)\?\S*", r"\1", re.sub(r"(?<=://)[^/]*:[^/]*@", "", text))
