@@ -1,7 +1,7 @@
 """Cuts text wherever the whole pipeline provably restarts, a window at a time."""
 
 import cython
-from cython import Py_ssize_t, p_uchar, p_uint, pointer, uint, ulonglong
+from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, pointer, uint, ulonglong
 from cython.cimports.anytok.kernel.cpu import prefetch
 from cython.cimports.libc.string import memcpy, memmove, memset
 
@@ -215,10 +215,10 @@ class Window:
         ends[0] = start
         ends += self.cuts.between(self.last_entry, look_up(self.cuts.classes, text[start]))
         memset(text + start + length, NO_ASCII, 16)
-        bit_places: p_uint = cython.cast(p_uint, SET_BITS.data)
+        bit_places: p_ulonglong = cython.cast(p_ulonglong, SET_BITS.data)
         bit_counts: p_uchar = SET_BITS.data + 256 * 32
         pair: cython.ushort = 0
-        places = cython.declare("unsigned long long[4]")
+        two_starts: ulonglong = start * BOTH_HALVES
         at: Py_ssize_t
         index: Py_ssize_t
         memcpy(cython.address(pair), text + start, 2)
@@ -228,10 +228,10 @@ class Window:
                 memcpy(cython.address(pair), text + at + 1 + index, 2)
                 bits = bits << 1 | by_ascii[pair]
             mask: Py_ssize_t = bits >> 1 & 0xFF
-            memcpy(places, bit_places + 8 * mask, 32)
             for index in range(4):
-                places[index] += at * BOTH_HALVES
-            memcpy(ends, places, 32)
+                two_ends: ulonglong = bit_places[4 * mask + index] + two_starts
+                memcpy(ends + 2 * index, cython.address(two_ends), 8)
+            two_starts += 8 * BOTH_HALVES
             ends += bit_counts[mask]
         self.count = ends - (self.bounds + 1)
         self.text.size += length
