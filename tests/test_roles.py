@@ -5,6 +5,7 @@ import pickle
 import random
 
 import families
+import numpy as np
 import pytest
 import tokenizers
 import zoo
@@ -171,3 +172,18 @@ def test_everything_survives(name, through, tmp_path):
     assert again(texts, texts, return_token_type_ids=True) == tok(texts, texts, return_token_type_ids=True)
     ids = tok.encode(texts[1], parse_special=True)
     assert again.decode(ids, skip_special_tokens=True) == tok.decode(ids, skip_special_tokens=True)
+
+
+def test_an_affix_may_be_a_role_and_a_role_is_never_taken_for_a_word():
+    bert = families.load("bert")
+    assert {"sep", "eos"} & bert.vocabulary.keys()
+    assert bert.with_affixes(["mask"], ["sep"]).encode("") == [bert.roles.mask, bert.roles.sep]
+    with pytest.raises(TokenizerError, match="no pad token"):
+        families.load("gpt2").with_affixes(suffix=["pad"])
+
+
+def test_tokens_may_come_in_an_array_and_must_be_characters():
+    bert = families.load("bert")
+    assert bert.with_tokens(np.array(["zorbl"])).spec == bert.with_tokens(["zorbl"]).spec
+    with pytest.raises(TokenizerError, match="surrogate"):
+        bert.with_tokens(["a\ud800"])

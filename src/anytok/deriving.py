@@ -12,7 +12,7 @@ from anytok.byte_alphabet import spell
 from anytok.compiler import compile_front, compile_spec
 from anytok.errors import TokenizerError
 from anytok.formats.checks import check_size, check_tokens
-from anytok.roles import Roles
+from anytok.roles import STANDARD_ROLES, Roles
 from anytok.spec import AddedToken, Slot
 from anytok.steps import ByteLevelDecoder
 
@@ -79,6 +79,8 @@ def with_added(tokenizer: Tokenizer, tokens: Iterable[AddedToken]) -> Tokenizer:
     for token in tokens:
         if not isinstance(token.content, str) or not token.content:
             raise TokenizerError(f"a token must be a text of at least one character, not {token.content!r}")
+        if any("\ud800" <= char <= "\udfff" for char in token.content):
+            raise TokenizerError(f"the token {token.content!a} has a surrogate, which is no character; leave it out")
         special = token.special
         if token.content in added:
             id_, special = added[token.content].id, special or added[token.content].special
@@ -87,7 +89,7 @@ def with_added(tokenizer: Tokenizer, tokens: Iterable[AddedToken]) -> Tokenizer:
             id_ = tokenizer.vocabulary[token.content]
         else:
             id_, next_id = next_id, next_id + 1
-        added[token.content] = replace(token, id=id_, special=special)
+        added[token.content] = replace(token, id=id_, content=str(token.content), special=bool(special))
     if tuple(added.values()) == tokenizer.spec.added_tokens:
         return tokenizer
     check_tokens(list(added))
@@ -119,7 +121,16 @@ def _affix_ids(tokenizer: Tokenizer, tokens: Iterable[str | int] | None) -> tupl
         raise TypeError(f"an affix is a list of tokens; for one, pass [{tokens!r}]")
     if tokens is None:
         return None
-    return tuple(_existing_id(tokenizer, token, "add it first with with_tokens") for token in tokens)
+    return tuple(_affix_id(tokenizer, token) for token in tokens)
+
+
+def _affix_id(tokenizer: Tokenizer, token: str | int) -> int:
+    """A role's name goes before a token of the same spelling, since "sep" and "bos" are also pieces of words."""
+    if token in tokenizer.roles:
+        return tokenizer.roles[str(token)]
+    if token in STANDARD_ROLES:
+        raise TokenizerError(f"this tokenizer has no {token} token; give the token itself")
+    return _existing_id(tokenizer, token, "add it first with with_tokens")
 
 
 def _framed(

@@ -247,7 +247,7 @@ class Tokenizer(Encoder):
     def with_affixes(
         self, prefix: Iterable[str | int] | None = None, suffix: Iterable[str | int] | None = None
     ) -> Tokenizer:
-        """A tokenizer that puts other tokens or ids before and after a text or a pair. None keeps that side."""
+        """A tokenizer that puts other roles, tokens or ids around a text or a pair. None keeps that side."""
         from anytok.deriving import with_affixes
 
         return with_affixes(self, prefix, suffix)

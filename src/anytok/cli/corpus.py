@@ -8,8 +8,6 @@ from typing import Any
 import msgspec
 
 from anytok.cli import options
-from anytok.errors import TokenizerError
-from anytok.roles import STANDARD_ROLES
 from anytok.terminal import escape
 
 
@@ -54,17 +52,8 @@ def _size(text: str) -> int:
     return round(float(number) * int((1024 if binary else 1000) ** " kmgt".index(scale or " ")))
 
 
-def _affix(tokenizer: Any, words: list[str]) -> list[str | int]:
-    """A role's name goes before a token of the same spelling, since "bos" is also a piece of ordinary words."""
-    tokens: list[str | int] = []
-    for word in words:
-        if word in STANDARD_ROLES or word in tokenizer.spec.roles:
-            if word not in tokenizer.spec.roles:
-                raise TokenizerError(f"this tokenizer has no {word} token; give the token itself")
-            tokens.append(tokenizer.spec.roles[word])
-        else:
-            tokens.append(int(word) if word.isdecimal() else word)
-    return tokens
+def _affix(words: list[str]) -> list[str | int]:
+    return [int(word) if word.isdecimal() else word for word in words]
 
 
 def run(args: argparse.Namespace) -> None:
@@ -73,8 +62,8 @@ def run(args: argparse.Namespace) -> None:
     tokenizer = options.load_tokenizer(args)
     shared: dict[str, Any] = {
         **{name: getattr(args, name) for name in ("field", "input_format", "lines", "skip_bad", "threads", "ray")},
-        "prefix": _affix(tokenizer, args.prefix),
-        "suffix": None if args.suffix is None else _affix(tokenizer, args.suffix),
+        "prefix": _affix(args.prefix),
+        "suffix": None if args.suffix is None else _affix(args.suffix),
         "progress": sys.stderr.isatty() if args.progress is None else args.progress,
     }
     result: Manifest | Totals
