@@ -171,3 +171,10 @@ def test_what_the_files_lack_must_be_chosen():
         families.generated_tokenizers()[0][0](TEXTS, truncation=True)
     with pytest.raises(TypeError, match="max_len"):
         families.load("gpt2")(TEXTS, max_len=3)
+
+
+def test_pairs_may_come_as_tuples():
+    bert = families.load("bert")
+    assert bert(list(zip(TEXTS, TEXTS[::-1], strict=True))) == bert(TEXTS, TEXTS[::-1])
+    with pytest.raises(TypeError, match="is_split_into_words"):
+        bert([["three", "split", "words"]])

@@ -44,8 +44,9 @@ def call(
     """`Tokenizer.__call__`. `pad_with` stands in for the pad role."""
     spec = tokenizer.spec
     conventions: dict[str, Any] = spec.conventions
-    template = template_of(spec.single if pairs is None else spec.pair, bool(add_special_tokens))
     is_single, inputs = _as_lists(texts, pairs, is_split_into_words)
+    has_pairs = len(inputs) > 1
+    template = template_of(spec.pair if has_pairs else spec.single, bool(add_special_tokens))
     max_length = _length_to_use(max_length, spec.model_max_length, bool(truncation) or padding == "max_length")
     if padding and pad_with is None:
         pad_with = pad_id(spec.roles, padding)
@@ -59,7 +60,7 @@ def call(
     side = padding_side or conventions.get("padding_side", "right")
     layout = Layout(rows.table.lengths, padding, max_length, pad_to_multiple_of, side, return_tensors)
     batch = Batch(input_ids=layout.column(rows.table.column(template.ids, True), pad_with or 0))
-    if return_token_type_ids or (return_token_type_ids is None and pairs is not None and template.uses_types):
+    if return_token_type_ids or (return_token_type_ids is None and has_pairs and template.uses_types):
         batch["token_type_ids"] = layout.column(rows.table.column(template.type_ids, False), 0)
     if return_attention_mask:
         batch["attention_mask"] = layout.attention_mask()
@@ -85,6 +86,10 @@ def _as_lists(texts: Any, pairs: Any, split: bool) -> tuple[bool, list[list[Any]
         pairs = list(pairs)
     if isinstance(texts, str) or (split and (not texts or isinstance(texts[0], str))):
         return True, [[texts]] if pairs is None else [[texts], [pairs]]
+    if pairs is None and not split and texts and isinstance(texts[0], tuple | list):
+        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in texts):
+            raise TypeError("give texts or pairs of texts; for lists of words, pass is_split_into_words=True")
+        return False, [list(side) for side in zip(*texts, strict=True)]
     if pairs is not None and (isinstance(pairs, str) or len(texts) != len(pairs)):
         raise TokenizerError(f"there are {len(texts)} texts, so pairs must be a list of as many")
     return False, [texts] if pairs is None else [texts, pairs]
