@@ -13,6 +13,14 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name in ("corpus", "tiktoken"):
+            from importlib import import_module
+
+            return import_module(f"anytok.{name}")
+        if name == "__version__":
+            from importlib.metadata import version
+
+            return version("anytok")
         if name != "compare":
             raise AttributeError(f"module 'anytok' has no attribute {name!r}")
         from anytok.comparison import compare

@@ -39,6 +39,9 @@ class Encoding:
     def __repr__(self) -> str:
         return f"<anytok.Encoding of {len(self)} tokens>"
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Encoding, (self._tokenizer, self.text, self._add_special_tokens, self._parse_special)
+
     def _repr_html_(self) -> str:
         from anytok.comparison import Layout, html_view
 

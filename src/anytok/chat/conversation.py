@@ -24,6 +24,8 @@ _INSTRUCTING_ROLES = ("system", "developer")
 class Chat:
     """A conversation's `text` and `ids`. `dropped` counts the messages that were left out to fit `max_tokens`."""
 
+    _mask_error: TokenizerError | None = None
+
     def __init__(self, renderer: Renderer, rendering: Rendering, add_special_tokens: bool, parse_special: bool) -> None:
         self._renderer, self._rendering = renderer, rendering
         self._encoded = renderer.encode(rendering, parse_special)
@@ -41,9 +43,19 @@ class Chat:
     def __repr__(self) -> str:
         return f"<anytok.Chat of {len(self)} tokens>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A compiled template can't be pickled, so the mask is worked out first."""
+        state = {"text": self.text, "ids": self.ids, "dropped": self.dropped}
+        try:
+            return state | {"assistant_mask": self.assistant_mask}
+        except TokenizerError as error:
+            return state | {"_mask_error": error}
+
     @cached_property
     def assistant_mask(self) -> list[int]:
         """1 for each token that the model must learn to produce, its end of turn included, and 0 for the others."""
+        if self._mask_error:
+            raise self._mask_error
         return [0] * self._before + assistant_mask(self._renderer, self._rendering, self._encoded) + [0] * self._after
 
     @property
