@@ -200,3 +200,9 @@ def test_command_on_a_folder(command, tmp_path):
     assert " 2!" in command("-f", tmp_path)[1]
     assert len(list(csv.DictReader(io.StringIO(command("-f", tmp_path, "--csv")[1])))) == 4
     assert "table" in parse_html(command("-f", tmp_path, "--html")[1])[0]
+
+
+@pytest.mark.parametrize("file", ["llama-2-c/tokenizer.bin", "llama-2-sp/tokenizer.model", "gguf/llama-spm.gguf"])
+def test_a_dummy_space_that_decoding_takes_back_is_no_change(file):
+    tokenizer = anytok.load(zoo.data(f"zoo/{file}"))
+    assert all(anytok.compare(text, [tokenizer])[0].lossless for text in ("River bends", " River"))

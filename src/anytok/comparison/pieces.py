@@ -47,7 +47,13 @@ class Layout:
 
     @cached_property
     def decoded(self) -> str:
-        return self.tokenizer.decode(self.ids[self._own])
+        decode, own = self.tokenizer.decode, self.ids[self._own]
+        decoded = decode(own)
+        if decoded.startswith(" ") and decoded[1:] == self.text:
+            # In llama2.c it is BOS that takes the dummy space away again.
+            prefix = self.tokenizer._affix_ids(True)[0]
+            return decode(prefix + own.tolist()).removeprefix(decode(prefix))
+        return decoded
 
     @cached_property
     def unknown(self) -> list[int]:
