@@ -87,3 +87,10 @@ def test_absent_or_cut_off_merges_are_named(tmp_path):
         (tmp_path / "merges.txt").write_bytes(b"".join(lines[:kept]))
         with pytest.raises(anytok.TokenizerError, match=r"^\S*merges\.txt: it lacks the merges of"):
             anytok.load(tmp_path)
+
+
+def test_a_vocabulary_of_another_kind_is_refused_by_name_and_not_for_its_merges(tmp_path):
+    (tmp_path / "vocab.json").write_text('{"<pad>": 0, "|": 1, "E": 2}')
+    (tmp_path / "config.json").write_text('{"model_type": "wav2vec2"}')
+    with pytest.raises(anytok.UnsupportedError, match="wav2vec2"):
+        anytok.load(tmp_path)

@@ -44,6 +44,7 @@ def read(data: Buffer, companions: Mapping[str, str], configuration: Configurati
     if not _VOCAB_JSON.match(data):
         return _word_piece_spec(data, configuration)
     ids = parse(data, dict[str, int])
+    _check_family(configuration, "vocab.json", families.GPT2, families.ROBERTA, families.QWEN2)
     if MERGES not in companions:
         raise TokenizerError(f"this is no tokenizer by itself; a vocab.json needs its {MERGES} beside it")
     vocab = tokens_by_id(ids)
@@ -68,7 +69,7 @@ def _read_merges(data: Buffer, ids: dict[str, int]) -> bytes:
 
 
 def _byte_level_spec(model: BPE, ids: dict[str, int], configuration: Configuration) -> Spec:
-    family = _family(configuration, "vocab.json", families.GPT2, families.ROBERTA, families.QWEN2)
+    family = configuration.family
     if family:
         entries = configuration.added_entries(family.roles)
     else:
@@ -103,7 +104,7 @@ def _byte_level_spec(model: BPE, ids: dict[str, int], configuration: Configurati
 
 
 def _word_piece_spec(data: Buffer, configuration: Configuration) -> Spec:
-    _family(configuration, "vocab.txt", families.BERT)
+    _check_family(configuration, "vocab.txt", families.BERT)
     if not configuration.flag("do_basic_tokenize", True) or configuration.settings.get("never_split"):
         raise UnsupportedError("do_basic_tokenize and never_split have no equal in tokenizers; load a tokenizer.json")
     tokens = [line.rstrip(_WHITE_SPACE) for line in _lines(data)]
@@ -139,11 +140,10 @@ def _lines(data: Buffer) -> list[str]:
     return content.replace("\r\n", "\n").split("\n" if "\n" in content else "\r")
 
 
-def _family(configuration: Configuration, file: str, *known: families.Family) -> families.Family | None:
+def _check_family(configuration: Configuration, file: str, *known: families.Family) -> None:
     name = configuration.class_name or configuration.model_type
     if name and configuration.family not in known:
-        raise UnsupportedError(f"{name!r:.60} reads {file} in a way of its own; load this model's tokenizer.json")
-    return configuration.family
+        raise UnsupportedError(f"{name!r:.60} reads {file} in a way of its own; load its tokenizer.json, if any")
 
 
 def _markers(model: BPE) -> list[tuple[int | None, AddedEntry]]:
