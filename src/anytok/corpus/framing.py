@@ -13,7 +13,7 @@ from anytok.tokenizer import Tokenizer
 Affix = Iterable[str | int]
 
 
-def framed(tokenizer: Tokenizer, prefix: Affix, suffix: Affix | None) -> Tokenizer:
+def framed(tokenizer: Tokenizer, prefix: Affix | None, suffix: Affix | None) -> Tokenizer:
     if suffix is None:
         if tokenizer.roles.eos is None:
             raise TokenizerError(
@@ -21,7 +21,7 @@ def framed(tokenizer: Tokenizer, prefix: Affix, suffix: Affix | None) -> Tokeniz
                 "or pass --no-suffix"
             )
         suffix = [tokenizer.roles.eos]
-    tokenizer = tokenizer.with_affixes(prefix or [], suffix)
+    tokenizer = tokenizer.with_affixes([] if prefix is None else prefix, suffix)
     before, after = tokenizer._affix_ids(True)
     spec = _text_only(tokenizer.spec, {*before, *after})
     if spec == tokenizer.spec:

@@ -90,7 +90,7 @@ class Engine:
 
     def encode_part(
         self,
-        text: str,
+        text: object,  # as `str`, Cython would refuse a subclass, such as NumPy's
         *,
         parse_special: cython.bint,
         opens: cython.bint = True,
@@ -112,19 +112,19 @@ class Engine:
         self.return_worker(worker)
         return result
 
-    def next_cut(self, text: str, at: Py_ssize_t) -> int:
+    def next_cut(self, text: object, at: Py_ssize_t) -> int:
         """The first index from `at` on where `text` can be divided without changing its ids, or else its length."""
         source = cython.declare(Source)
         open_source(cython.address(source), text)
         return self.cuts.next_from(cython.address(source), at, source.length)
 
-    def previous_cut(self, text: str, at: Py_ssize_t) -> int:
+    def previous_cut(self, text: object, at: Py_ssize_t) -> int:
         """The last such index up to `at`, or else 0. It stays a cut whatever is put before or after `text`."""
         source = cython.declare(Source)
         open_source(cython.address(source), text)
         return self.cuts.previous_from(cython.address(source), at)
 
-    def explain(self, text: str, parse_special: cython.bint) -> tuple[list[int], list[int], list[tuple[int, bytes]]]:
+    def explain(self, text: object, parse_special: cython.bint) -> tuple[list[int], list[int], list[tuple[int, bytes]]]:
         """Encode by the general path alone, with no cuts and no cache.
 
         Returns the ids, the index of each word's first token, and the tokens spelt as their text, by index.
