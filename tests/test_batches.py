@@ -178,3 +178,13 @@ def test_pairs_may_come_as_tuples():
     assert bert(list(zip(TEXTS, TEXTS[::-1], strict=True))) == bert(TEXTS, TEXTS[::-1])
     with pytest.raises(TypeError, match="is_split_into_words"):
         bert([["three", "split", "words"]])
+
+
+def test_chats_pad_on_the_configurations_side_and_refuse_an_idle_length():
+    tok = families.load("llama-2").with_roles(pad="</s>")
+    chats = [[{"role": "user", "content": text}] for text in ("a", "a b")]
+    options = {"template": "{{ messages[0].content }}"}
+    assert tok.chat_batch(chats, **options).attention_mask == [[0, 1], [1, 1]]
+    assert tok.chat_batch(chats, padding_side="right", **options).attention_mask == [[1, 0], [1, 1]]
+    with pytest.raises(TokenizerError, match="max_tokens"):
+        tok.chat_batch(chats, max_length=1, **options)

@@ -309,7 +309,7 @@ class Tokenizer(Encoder):
         padding: Padding = True,
         max_length: int | None = None,
         pad_to_multiple_of: int | None = None,
-        padding_side: Side = "right",
+        padding_side: Side | None = None,
         return_tensors: Tensors = None,
         **options: Any,
     ) -> Batch:

@@ -116,6 +116,9 @@ def chat(
 def pad_chats(tokenizer: Tokenizer, chats: list[Chat], labels: bool, **padding: Any) -> Batch:
     from anytok.inputs.padding import pad_rows
 
+    if padding["max_length"] is not None and padding["padding"] != "max_length":
+        raise TokenizerError('max_length does nothing alone; pass padding="max_length", or max_tokens to drop turns')
+    padding["padding_side"] = padding["padding_side"] or tokenizer.spec.conventions.get("padding_side", "right")
     columns = {}
     if labels:
         columns["assistant_mask"] = [each.assistant_mask for each in chats], 0
