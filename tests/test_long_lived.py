@@ -175,3 +175,40 @@ def test_memory_levels_off_under_short_lived_threads_and_tokenizers():
     """
     sizes = list(map(float, run_program("bert", body)))
     assert sizes[-1] < sizes[50] + 8
+
+
+def test_an_interrupt_while_a_thread_starts_leaves_none_at_work(monkeypatch):
+    """The texts are freed as the call ends, and the checked build catches a thread that reads them later."""
+    tokenizer, start, started = engines.ours("gpt2"), threading.Thread.start, []
+
+    def start_and_interrupt(thread):
+        start(thread)
+        started.append(thread)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        tokenizer.encode_batch((letters * 200_000 for letters in ["ab", "cd", "ef", "gh"]), threads=2)
+    started[0].join()
+    assert tokenizer.encode("Hello world") == [15496, 995]
+
+
+def test_many_processes_fill_the_disk_cache_at_once(tmp_path):
+    (tmp_path / "vocab.txt").write_text("\n".join(["[UNK]", "[CLS]", "[SEP]", *map(str, range(3000))]))
+    program = f"""
+        import anytok, anytok.compiler
+        print(flush=True), input()
+        print(*anytok.load({str(tmp_path / "vocab.txt")!r}).encode("7 2999"))
+    """
+    command = [sys.executable, "-c", textwrap.dedent(program)]
+    options = {"env": os.environ | {"ANYTOK_CACHE": str(tmp_path / "cache")}, "text": True}
+    children = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) for _ in range(8)]
+    for child in children:
+        child.stdout.readline()
+    for child in children:
+        print(file=child.stdin, flush=True)
+    assert [child.communicate()[0] for child in children] == ["1 10 3002 2\n"] * 8
+    (entry,) = (tmp_path / "cache").iterdir()
+    written = entry.stat().st_ino
+    assert subprocess.run(command, input="\n", capture_output=True, check=True, **options).stdout == "\n1 10 3002 2\n"
+    assert entry.stat().st_ino == written

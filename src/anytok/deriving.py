@@ -82,6 +82,8 @@ def with_added(tokenizer: Tokenizer, tokens: Iterable[AddedToken]) -> Tokenizer:
         if any("\ud800" <= char <= "\udfff" for char in token.content):
             raise TokenizerError(f"the token {token.content!a} has a surrogate, which is no character; leave it out")
         special = token.special
+        if any("\ud800" <= char <= "\udfff" for char in token.content):
+            raise TokenizerError(f"the token {token.content!r} has a lone surrogate; give it valid text")
         if token.content in added:
             id_, special = added[token.content].id, special or added[token.content].special
         elif token.content in tokenizer.vocabulary:

@@ -5,6 +5,12 @@ MAX_VOCAB_SIZE = 2_000_000
 MAX_MERGES = 4_000_000
 MAX_TOKEN_BYTES = 1 << 14
 MAX_STEPS = 256
+# The ids that a template puts around a text or a pair.
+MAX_TEMPLATE_IDS = 1024
+# What BPE puts before or after a word's parts. It keeps the symbols of an unbroken text countable in 32 bits.
+MAX_AFFIX_BYTES = 14
+# How many times its own size the normalizers and pre-tokenizers together may write for a text.
+MAX_TEXT_GROWTH = 1 << 12
 # Text between two cuts, which is worked on whole.
 MAX_UNBROKEN_BYTES = 256 << 20
 

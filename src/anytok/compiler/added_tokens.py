@@ -31,6 +31,7 @@ class AddedTokens(Stage):
         return {
             "kind": "added_tokens",
             "trie": build_trie(dict(zip(map(str.encode, self.tokens), values, strict=True))),
+            "longest": max(len(text.encode()) for text in self.tokens),
             "word_chars": char_table(from_set(named("word"))) if needs_words else b"",
             "space_chars": char_table(from_set(self.spaces)) if needs_spaces else b"",
         }

@@ -3,9 +3,10 @@
 from anytok import steps
 from anytok._kernel import CharsmapSurvey, build_trie
 from anytok.compiler.obstacles import Obstacles
+from anytok.compiler.rewriting import MOST_REPLACEMENT_BYTES
 from anytok.compiler.run_map import EVERY_CHAR, RunMap, char_table, from_ranges, from_set
 from anytok.compiler.stage import Stage, Tables
-from anytok.errors import TokenizerError
+from anytok.errors import TokenizerError, UnsupportedError
 from anytok.unicode import CharSet, charset_of, grapheme_classes, intersection, union
 
 # The layout of a character's entry, as kernel/charsmap.py reads it.
@@ -41,8 +42,11 @@ class Charsmap(Stage):
         self.leaders, self.followers = charset_of(survey.leaders), charset_of(survey.followers)
 
     def _replacement(self, offset: int) -> str:
+        end = self.replacements.find(0, offset, offset + MOST_REPLACEMENT_BYTES + 1)
+        if end < 0:
+            raise UnsupportedError(f"a character is replaced by more than {MOST_REPLACEMENT_BYTES} bytes")
         try:
-            return self.replacements[offset : self.replacements.index(0, offset)].decode()
+            return self.replacements[offset:end].decode()
         except UnicodeDecodeError:
             raise TokenizerError("the character map has a broken rule; get an intact copy of the file") from None
 

@@ -139,15 +139,18 @@ def _adjacent(keys: list[bytes], byte_level: bool) -> bytearray:
 
 
 def _compile_bpe(model: BPE, keys: list[bytes], common: Tables) -> Tables:
+    affixes = len(f"{model.continuing_subword_prefix}{model.end_of_word_suffix}".encode())
+    if affixes > limits.MAX_AFFIX_BYTES:
+        raise UnsupportedError(f"the BPE affixes have {affixes} bytes, and the limit is {limits.MAX_AFFIX_BYTES}")
     byte_level = common["byte_level"]
     byte_ids = _fallback_ids(model.vocab, model.byte_fallback)
     stand_ins = [id_ for id_ in [*byte_ids, model.unk_id] if id_ is not None and id_ != NO_ID]
     if byte_level:
         singles = {key[0]: id_ for id_, key in enumerate(keys) if len(key) == 1}
         byte_ids = [singles.get(byte, NO_ID) for byte in range(256)]
-    longest_char = len(f"{model.continuing_subword_prefix}{model.end_of_word_suffix}".encode()) + 4
+    longest_char = affixes + 4
     # In a regular model each symbol stands for just its own text, on which all the shortcuts rest.
-    regular = not (model.continuing_subword_prefix or model.end_of_word_suffix or merges_any(model.merges, stand_ins))
+    regular = not (affixes or merges_any(model.merges, stand_ins))
     capacity = len(keys) if regular else len(model.merges) // 12
     pairs = PairTableBuilder(capacity)
     tables: Tables = common | {

@@ -153,6 +153,8 @@ class Configuration:
             try:
                 # Python wrote these files, so they may hold Infinity and NaN, which only its own parser takes.
                 parsed: dict[str, Any] = _typed(json.loads(text), dict)
+                # It also takes escapes of lone surrogates, which are not text.
+                json.dumps(parsed, ensure_ascii=False).encode()
             except (ValueError, RecursionError) as error:
                 raise damaged(f"it is not JSON ({error})") from None
         return parsed

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from mmap import ACCESS_READ, mmap
 
-from anytok.errors import TokenizerError, about
+from anytok.errors import TokenizerError, UnsupportedError, about
 from anytok.formats.json_text import Buffer
 from anytok.sources.files import GGUF_MAGIC
 
@@ -25,6 +25,8 @@ def opened(path: str) -> Iterator[Buffer]:
         yield data
     except TokenizerError as error:
         raise about(path, error) from None
+    except RecursionError:
+        raise about(path, UnsupportedError("its parts are nested too deeply; flatten them")) from None
 
 
 def text(data: Buffer) -> str:

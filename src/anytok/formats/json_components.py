@@ -1,10 +1,12 @@
 """The components of a tokenizer.json around its model, from parsed JSON to the parts of a `Spec`."""
 
 import binascii
+from collections.abc import Iterable
 from typing import Any, NamedTuple, cast, get_args
 
-from anytok import steps
+from anytok import limits, steps
 from anytok.errors import TokenizerError, UnsupportedError
+from anytok.formats.vocabulary import check_limit
 from anytok.spec import Slot, TrimOffsets
 
 PLAIN_SINGLE = (Slot("A"),)
@@ -152,7 +154,7 @@ def post_processing(node: Any) -> PostProcessing:
         case {"type": "ByteLevel", "trim_offsets": bool(trim), "add_prefix_space": bool(space)}:
             return PostProcessing(trim_offsets=(TrimOffsets(space),) * trim)
         case {"single": list(single_items), "pair": list(pair_items), "special_tokens": dict(named)}:
-            return templates([_slot(item, named) for item in single_items], [_slot(item, named) for item in pair_items])
+            return templates((_slot(item, named) for item in single_items), (_slot(item, named) for item in pair_items))
         case {"type": "Sequence", "processors": list(members)}:
             return _chain([post_processing(member) for member in members])
     raise refusal(node, "post-processor")
@@ -168,10 +170,21 @@ def roberta_processing(cls: int, sep: int) -> PostProcessing:
     return PostProcessing(single, (*single, single[-1], Slot("B"), single[-1]))
 
 
-def templates(single: list[Slot], pair: list[Slot]) -> PostProcessing:
+def templates(single: Iterable[Slot], pair: Iterable[Slot]) -> PostProcessing:
+    single, pair = _within_limit(single), _within_limit(pair)
     if any(slot.content == "B" for slot in single):
         raise TokenizerError("the post-processor's template for a single text names a second text; remove it")
-    return PostProcessing(tuple(single), tuple(pair))
+    return PostProcessing(single, pair)
+
+
+def _within_limit(slots: Iterable[Slot]) -> tuple[Slot, ...]:
+    """Stops at the limit, since a short file can name one long list of ids many times."""
+    taken, size = [], 0
+    for slot in slots:
+        taken.append(slot)
+        size += len(slot.content) or 1
+        check_limit(size, limits.MAX_TEMPLATE_IDS, "the length of the post-processor's template")
+    return tuple(taken)
 
 
 def fixed_slot(ids: list[Any], type_id: Any) -> Slot:

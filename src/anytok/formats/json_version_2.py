@@ -52,7 +52,7 @@ def post_processing(node: Any) -> components.PostProcessing:
         case None:
             return components.PostProcessing()
         case {"type": "TemplateProcessing", "single": list(single), "pair": list(pair)}:
-            return components.templates(list(map(_slot, single)), list(map(_slot, pair)))
+            return components.templates(map(_slot, single), map(_slot, pair))
     raise components.refusal(node, "post-processor")
 
 

@@ -35,6 +35,7 @@ def tokens_by_id(ids: dict[str, int]) -> Vocab:
 def split_merges(lines: list[str]) -> tuple[list[str], list[str]]:
     """The left and the right tokens of merges that are written "left right"."""
     lines = [line for line in lines if not line.startswith("#version")]
+    check_limit(len(lines), limits.MAX_MERGES, "the number of merges")
     sides = " ".join(lines).split(" ") if lines else []
     if len(sides) != 2 * len(lines) or not all(" " in line for line in lines):
         rank, line = next((rank, line) for rank, line in enumerate(lines, 1) if line.count(" ") != 1)

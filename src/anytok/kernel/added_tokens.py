@@ -25,11 +25,13 @@ class AddedTokensStage(Stage):
     trie: p_ulonglong
     word_chars: p_uint
     space_chars: p_uint
+    longest: Py_ssize_t
 
     def prepare(self, tables: "dict[str, Any]") -> None:
         self.trie = cython.cast(p_ulonglong, address_of(tables["trie"]))
         self.word_chars = cython.cast(p_uint, address_of(tables["word_chars"]))
         self.space_chars = cython.cast(p_uint, address_of(tables["space_chars"]))
+        self.longest = tables["longest"]
 
     @cython.cfunc
     @cython.inline
@@ -55,6 +57,7 @@ class AddedTokensStage(Stage):
             end: Py_ssize_t = at + longest_prefix(self.trie, self.trie[0], text + at, size - at, cython.address(token))
             # A match that is turned down is not searched for shorter ones, and stripped spaces are searched.
             at = max(end, at + 1)
+            self.sink.tick(self.longest >> 4)
             if (
                 end == start
                 or (token & IS_SPECIAL and flags & NO_SPECIALS)

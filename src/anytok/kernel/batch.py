@@ -5,6 +5,8 @@ which stays in the processor's cache, and results are copied to their final plac
 waits, but its thread does not.
 """
 
+from time import sleep
+
 import cython
 from cython import Py_ssize_t, p_longlong, p_uchar, p_uint, pointer, ulonglong
 from cython.cimports.anytok.kernel.cpu import prefetch
@@ -96,6 +98,7 @@ class Batch:
     starts: Buffer
     errors: list[BaseException]
     workers: list[Worker]
+    busy: Py_ssize_t  # how many threads are at work
     # The lock guards what follows, and `ids`.
     lock: PyThread_type_lock
     next_task: Py_ssize_t
@@ -197,20 +200,29 @@ class Batch:
                 helper.join()
         except BaseException as error:
             self.fail(error)
-            for helper in helpers:
-                helper.join()
+            self.outwait_helpers()
         if self.errors:
             for index in range(self.task_count):
                 free(self.task(index)[0].ids)
             raise self.errors[0]
         return 0
 
+    def outwait_helpers(self) -> None:
+        """They read the caller's texts, so no further Ctrl-C may end this wait. One that starts later does nothing."""
+        while self.busy:
+            try:
+                sleep(0.001)
+            except BaseException as error:
+                self.fail(error)
+
     def take_part(self, worker: Worker) -> None:
+        self.busy += 1
         try:
             with cython.nogil:
                 self.work(worker)
         except BaseException as error:
             self.fail(error)
+        self.busy -= 1
 
     def fail(self, error: BaseException) -> None:
         self.errors.append(error)

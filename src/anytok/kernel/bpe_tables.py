@@ -93,7 +93,8 @@ class BpeBuilder:
             second: uint = self.model.merger.links[1].following
             left: uint = self.model.merger.symbols[1]
             if second > self.model.count:
-                whole[token] = left == token
+                if left == token:
+                    whole[token] = True
             elif self.model.merger.links[second].following > self.model.count:
                 right: uint = self.model.merger.symbols[second]
                 rank = latest[token] if ranks is None else ranks[token]

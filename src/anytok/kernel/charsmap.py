@@ -13,8 +13,9 @@ if not cython.compiled:
 
     from anytok.kernel.memory import address_of
     from anytok.kernel.rewriting import CONSUMES_ONE, Rewriter
+    from anytok.kernel.source import utf8_char
     from anytok.kernel.trie import longest_prefix
-    from anytok.kernel.utf8 import char_at, char_width, continues_char, count_chars, look_up, read_char
+    from anytok.kernel.utf8 import char_at, char_width, count_chars, look_up, read_char
 
 # A character's entry: its grapheme class in the low four bits, then these flags.
 GRAPHEME_CLASS = cython.declare(cython.const[uint], 15)
@@ -262,12 +263,12 @@ class CharsmapSurvey:
     def note_rule(self, size: Py_ssize_t, offset: uint) -> cython.int:
         at: Py_ssize_t = 0
         char: uint = 0
+        # A key with a second spelling of a character would hide that character's own rule from the compiler's checks.
         intact: cython.bint = offset < len(self.replacements)
         while intact and at < size:
             role: uint = 2 if at else 1
-            intact = not continues_char(self.key[at])
-            char = read_char(self.key, cython.address(at))
-            intact = intact and at <= size and char < 0x110000
+            char = utf8_char(self.key, size, cython.address(at))
+            intact = char < 0x110000
             if intact and (role == 2 or at < size) and not self.known_chars[char] & role:
                 self.known_chars[char] |= role
                 (self.followers if role == 2 else self.leaders).add(char)

@@ -1,6 +1,6 @@
 # Names for the parts of CPython that decoding uses. No logic belongs here.
 cdef extern from "Python.h":
-    void **decode_items "PySequence_Fast_ITEMS" (object sequence)
+    void **decode_items "(void **)PySequence_Fast_ITEMS" (object sequence)
     object decode_index "PyNumber_Index" (object number)
     bint decode_is_int "PyLong_CheckExact" (void *item)
     bint decode_is_small "__Pyx_PyLong_IsCompact" (void *item)

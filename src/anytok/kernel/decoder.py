@@ -192,7 +192,8 @@ class DecodeCursor:
         text: str = decode_any_utf8(
             cython.cast(p_char, data), size, self.errors, cython.NULL if final else cython.address(used)
         )
-        memmove(data, data + used, size - used)
+        # An error handler may have let another thread move the buffer.
+        memmove(self.pending.data, self.pending.data + used, size - used)
         self.pending.size = size - used
         return text
 

@@ -37,6 +37,7 @@ class Rewriter(Stage):
     @cython.exceptval(-1, check=False)
     def make_room(self, size: Py_ssize_t) -> cython.int:
         if cython.unlikely(self.out.size + size > self.out.capacity):
+            self.sink.check_allowance(self.out.size)
             check_unbroken((self.out.size + size) // 4)
             self.out.grow(self.out.size + size)
         return 0
@@ -124,6 +125,8 @@ class Rewriter(Stage):
         self.out.size = 0
         if spans != cython.NULL:
             spans = cython.cast(p_ulonglong, self.out_spans.data)
+        self.sink.check_allowance(size)
+        self.sink.allowance -= size
         self.sink.tick(size)
         return self.next.feed(self.out.data, size, spans, flags & PIECE_FLAGS | self.sink.woken_by(self.out.data, size))
 

@@ -13,6 +13,8 @@ if not cython.compiled:
 
 # Offsets go through here too, and larger ones should not each keep an int alive for good.
 ROW_SHARED_VALUES = cython.declare(cython.const[longlong], 1 << 19)
+# More than any memory holds, and few enough that their size in bytes does not overflow.
+ROW_MOST_VALUES = cython.declare(cython.const[longlong], 0x100000000000000)
 ROW_FIXED_ENTRY = cython.declare(cython.const[longlong], -1)
 
 if cython.compiled:
@@ -164,6 +166,8 @@ def repeat_value(out: p_longlong, count: Py_ssize_t, value: longlong) -> cython.
 
 def pad_column(values: "Any", lengths: list[int], target: Py_ssize_t, on_left: cython.bint, fill: longlong) -> "Any":
     """A column whose rows are padded to at least `target` values. If `values` is None, each token has a 1."""
+    if target > ROW_MOST_VALUES // max(len(lengths), 1):
+        raise MemoryError
     token_count: Py_ssize_t = 0
     size: Py_ssize_t = 0
     length: Py_ssize_t

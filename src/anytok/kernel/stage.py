@@ -8,7 +8,8 @@ import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 
-from anytok.errors import TokenizerError
+from anytok.errors import TokenizerError, UnsupportedError
+from anytok.limits import MAX_TEXT_GROWTH
 
 if not cython.compiled:
     from typing import Any
@@ -25,6 +26,7 @@ NO_SPECIALS = cython.declare(cython.const[ulonglong], 8)
 # The higher bits name the stages that some byte of the piece concerns. The others pass it on unread.
 PIECE_FLAGS = cython.declare(cython.const[ulonglong], 15)
 LOW_HALF = cython.declare(cython.const[ulonglong], 0xFFFFFFFF)
+MOST_GROWTH = cython.declare(Py_ssize_t, MAX_TEXT_GROWTH)
 SIGNAL_INTERVAL = cython.declare(cython.const[Py_ssize_t], 1 << 22)
 
 
@@ -59,6 +61,7 @@ class Sink:
     spellings: list[tuple[int, bytes]]
     # The model may put off its work until `finish_drafts`, and then leave NO_ID among the ids.
     drafting: cython.bint
+    allowance: Py_ssize_t  # how many more bytes the stages may write for the chunk in hand
     work: Py_ssize_t
     cancelled: cython.bint  # set by another thread, to end this one's call
 
@@ -170,6 +173,20 @@ class Sink:
         for at in range(size):
             woken |= self.wakes[text[at]]
         return woken
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def check_allowance(self, size: Py_ssize_t) -> cython.int:
+        """Steps that each lengthen the text would together do so exponentially."""
+        if cython.unlikely(size > self.allowance):
+            with cython.gil:
+                raise UnsupportedError(
+                    f"the tokenizer's steps write more than {MAX_TEXT_GROWTH} times the text that they are given; "
+                    "shorten their replacements"
+                )
+        return 0
 
     @cython.cfunc
     @cython.inline

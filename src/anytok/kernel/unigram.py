@@ -139,8 +139,8 @@ class UnigramStage(ModelStage):
                 offer_path(ends + start + width, so_far + self.unk_score, self.unk_id, width, single)
                 if ends[start + width].token == NO_ID:
                     self.require_unk(text + start, width)
+            self.sink.tick(4 + ((at - start) >> 3))
             start += width
-            self.sink.tick(4)
         return 0
 
     @cython.cfunc

@@ -21,10 +21,12 @@ class WordPieceStage(ModelStage):
     after_word_start: ulonglong
     after_prefix: ulonglong
     most_chars: Py_ssize_t
+    longest_token: Py_ssize_t
 
     def prepare(self, tables: "dict[str, Any]") -> None:
         self.trie = cython.cast(p_ulonglong, address_of(tables["trie"]))
         self.most_chars = tables["most_chars"]
+        self.longest_token = tables["longest_token"]
         self.after_word_start = self.node_after(bytes(tables["word_start"]))
         self.after_prefix = self.node_after(bytes(tables["prefix"]))
 
@@ -53,6 +55,7 @@ class WordPieceStage(ModelStage):
                 self.sink.emit(token, spans, at, at + length)
                 at += length
                 root = self.after_prefix
+                self.sink.tick(self.longest_token >> 4)
         if at == size:
             return 0
         self.require_unk(text, size)

@@ -30,7 +30,7 @@ if not cython.compiled:
     from anytok.kernel.memory import Buffer
     from anytok.kernel.rewriting import AffixStage, CharMapStage, SpellBytesStage, StripStage
     from anytok.kernel.source import Source
-    from anytok.kernel.stage import CLOSES, LOW_HALF, OPENS, STARTS_TEXT, Consumer, ModelStage, Sink
+    from anytok.kernel.stage import CLOSES, LOW_HALF, MOST_GROWTH, OPENS, STARTS_TEXT, Consumer, ModelStage, Sink
     from anytok.kernel.unicode_form import UnicodeFormStage
     from anytok.kernel.unigram import UnigramStage
     from anytok.kernel.utf8 import continues_char, count_chars
@@ -325,6 +325,7 @@ class Worker:
         woken: ulonglong = self.window.woken
         if woken & ~self.usually_woken:
             woken &= self.sink.woken_by(text, size)
+        self.sink.allowance = MOST_GROWTH * size
         return self.first_stage.feed(text, size, spans, flags | woken)
 
     @cython.cfunc
