@@ -2,7 +2,24 @@ import os
 
 import pytest
 
+from anytok import table_cache
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_table_cache(tmp_path_factory):
     os.environ["ANYTOK_CACHE"] = str(tmp_path_factory.mktemp("tables"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tables_in_blocks_of_their_own():
+    """AddressSanitizer can't see where one table ends and the next starts in a mapped file."""
+    with pytest.MonkeyPatch.context() as patch:
+        if os.environ.get("ANYTOK_SANITIZE"):
+            fill = table_cache._fill
+
+            def fill_with_copies(node, places, leaves):
+                filled = fill(node, places, leaves)
+                return memoryview(bytearray(filled)).toreadonly() if isinstance(filled, memoryview) else filled
+
+            patch.setattr(table_cache, "_fill", fill_with_copies)
+        yield
