@@ -6,6 +6,7 @@ TARGET is readers, patterns, encode or decode. The options are libFuzzer's. Seed
 go to build/fuzz/TARGET. To run one input again, give its file in place of the options.
 """
 
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -27,6 +28,8 @@ def main():
     if len(sys.argv) < 2 or sys.argv[1] not in fuzz_targets.TARGETS:
         sys.exit(__doc__)
     target, options = fuzz_targets.TARGETS[sys.argv[1]], sys.argv[2:]
+    # The program that names the frames of a report could not load the mutator, which needs Python.
+    os.environ.pop("LD_PRELOAD", None)
     folder = Path("build/fuzz", sys.argv[1])
     if all(option.startswith("-") for option in options):
         (folder / "corpus").mkdir(parents=True, exist_ok=True)
