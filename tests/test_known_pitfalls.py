@@ -3,6 +3,8 @@
 import json
 
 import engines
+import families
+import gguf_samples
 import pytest
 import tokenizers
 import zoo
@@ -114,3 +116,17 @@ def test_a_wordpiece_gguf_keeps_cls_and_sep():
     gguf = anytok.load(zoo.data("zoo/gguf/bert-bge.gguf"))
     assert gguf.encode("two words") == engines.reference("bert").encode("two words").ids
     assert (gguf.roles.cls, gguf.roles.sep) == (101, 102)
+
+
+def test_a_unigram_gguf_gives_the_unknown_token_though_it_has_byte_pieces(tmp_path):
+    """llama.cpp's Unigram has no byte fallback, unlike sentencepiece's."""
+    tokens = {"<pad>": gguf_samples.CONTROL, "</s>": gguf_samples.CONTROL, "<unk>": gguf_samples.UNKNOWN}
+    tokens |= {"a": gguf_samples.NORMAL} | {f"<0x{byte:02X}>": gguf_samples.BYTE for byte in range(256)}
+    (tmp_path / "t5.gguf").write_bytes(gguf_samples.gguf_file(gguf_samples.vocabulary("t5", tokens, {})))
+    assert anytok.load(tmp_path / "t5.gguf").encode("a🦉𓀀a", add_special_tokens=False) == [3, 2, 3]
+
+
+@pytest.mark.parametrize("unit", ["k", "~", " ", "\n", "7"])
+def test_a_run_of_a_million_characters_neither_overflows_a_stack_nor_hangs(unit):
+    tokenizer, text = families.load("rank file"), unit * 1_000_000
+    assert tokenizer.decode(tokenizer.encode(text)) == text

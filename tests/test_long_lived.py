@@ -162,6 +162,19 @@ def test_memory_levels_off_under_endless_distinct_words(name):
 
 @on_linux
 @measures_memory
+def test_memory_levels_off_under_documents_that_no_step_splits():
+    body = """
+        for turn in range(12):
+            for n in range(50):
+                tok.count(f"{turn} {n} " + "moss 47 " * 8000)
+            print(resident_mb())
+    """
+    sizes = list(map(float, run_program("llama-2", body, ANYTOK_THREAD_CACHE_MB="3")))
+    assert sizes[-1] < sizes[3] + 8
+
+
+@on_linux
+@measures_memory
 def test_memory_levels_off_under_short_lived_threads_and_tokenizers():
     body = """
         import threading
