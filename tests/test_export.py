@@ -11,6 +11,7 @@ from msgspec.structs import fields, replace
 
 import anytok
 from anytok import TokenizerError, export, steps
+from anytok._kernel import serde_float
 from anytok.cli import main
 from anytok.compiler import compile_spec
 from anytok.formats import tokenizer_json
@@ -99,7 +100,7 @@ def test_known_patterns_stay_readable(name):
 
 def test_scores_are_written_so_that_the_reference_reads_them_back():
     rng = random.Random(0)
-    scores = [tokenizer_json.serde_float(f"-{rng.uniform(0, 20):.{rng.randint(1, 22)}f}") for _ in range(3000)]
+    scores = [serde_float(f"-{rng.uniform(0, 20):.{rng.randint(1, 22)}f}") for _ in range(3000)]
     spec = Spec(Unigram([f"t{id}" for id in range(len(scores))], scores, 0, min(scores) - 10))
     assert [score for _, score in json.loads(exported(spec).to_str())["model"]["vocab"]] == scores
 

@@ -2,20 +2,14 @@
 
 import codecs
 
+from anytok._kernel import ByteAlphabet
+
 _SPELT_AS_ITSELF = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
 _stand_ins = iter(range(0x100, 0x200))
 ALPHABET = "".join(chr(byte if byte in _SPELT_AS_ITSELF else next(_stand_ins)) for byte in range(256))
-_BYTE_OF = codecs.charmap_build(ALPHABET)
+unspell = ByteAlphabet(ALPHABET).unspell
 
 
 def spell(data: bytes) -> str:
     """The spelling of `data` in a byte-level vocabulary."""
     return codecs.charmap_decode(data, "strict", ALPHABET)[0]
-
-
-def unspell(token: str) -> bytes | None:
-    """The bytes that `token` spells, or None if it has a character from outside the alphabet."""
-    try:
-        return codecs.charmap_encode(token, "strict", _BYTE_OF)[0]
-    except UnicodeEncodeError:
-        return None

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import codecs
 
+from anytok._kernel import replace_in_each
 from anytok.byte_alphabet import unspell
 
 TYPE_CHECKING = False
@@ -69,10 +70,7 @@ class ReplaceText(Edit):
         self.old, self.new = old, new
 
     def apply(self, texts: list[str]) -> list[str]:
-        old, new = self.old, self.new
-        if len(texts) > 1 and old not in "".join(texts):
-            return texts  # as for most rules on a whole vocabulary
-        return [text and text.replace(old, new) for text in texts]
+        return replace_in_each(texts, self.old, self.new)
 
     def feed(self, items: list[str], final: bool) -> list[str]:
         if final or not self.old:

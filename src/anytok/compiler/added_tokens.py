@@ -30,7 +30,7 @@ class AddedTokens(Stage):
         needs_spaces = any(token.lstrip or token.rstrip for token in tokens)
         return {
             "kind": "added_tokens",
-            "trie": build_trie(dict(zip(map(str.encode, self.tokens), values, strict=True))),
+            "trie": build_trie([text.encode() for text in self.tokens], values),
             "longest": max(len(text.encode()) for text in self.tokens),
             "word_chars": char_table(from_set(named("word"))) if needs_words else b"",
             "space_chars": char_table(from_set(self.spaces)) if needs_spaces else b"",

@@ -4,7 +4,7 @@ from anytok import steps
 from anytok._kernel import CharsmapSurvey, build_trie
 from anytok.compiler.obstacles import Obstacles
 from anytok.compiler.rewriting import MOST_REPLACEMENT_BYTES
-from anytok.compiler.run_map import EVERY_CHAR, RunMap, char_table, from_ranges, from_set
+from anytok.compiler.run_map import EVERY_CHAR, RunMap, all_bits, char_table, from_ranges, from_set
 from anytok.compiler.stage import Stage, Tables
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.unicode import CharSet, charset_of, grapheme_classes, intersection, union
@@ -36,9 +36,10 @@ class Charsmap(Stage):
             raise TokenizerError("the character map is cut off; get an intact copy of the file")
         self.units, self.replacements = step.charsmap[4:trie_end], step.charsmap[trie_end:] + b"\0"
         survey = CharsmapSurvey(self.units, self.replacements)
-        self.singles = {char: self._replacement(offset) for char, offset in survey.singles.items()}
+        texts = {offset: self._replacement(offset) for offset in {*survey.singles.values(), *survey.products}}
+        self.singles = {char: texts[offset] for char, offset in survey.singles.items()}
         self.single_chars = charset_of(self.singles)
-        self.products = [self._replacement(offset) for offset in survey.products]
+        self.products = [texts[offset] for offset in survey.products]
         self.leaders, self.followers = charset_of(survey.leaders), charset_of(survey.followers)
 
     def _replacement(self, offset: int) -> str:
@@ -64,7 +65,7 @@ class Charsmap(Stage):
             "joined_classes": b"".join(
                 bytes([_always_joined(left, right) for right in CLASSES]).ljust(16, b"\0") for left in CLASSES
             ),
-            "protected": build_trie({text.encode(): 0 for text in self.protected}),
+            "protected": build_trie([text.encode() for text in self.protected], [0] * len(self.protected)),
             "longest_match": self.longest_match,
         }
 
@@ -72,13 +73,9 @@ class Charsmap(Stage):
         tails, heads = obstacles.tails, obstacles.heads
         unknown_tail = tails.unknown()
         kept = intersection(charset_of(map(ord, "".join(self.protected))), self.single_chars)
-        for side, edge, ends_longer in ((tails, slice(-1, None), self.followers), (heads, slice(1), self.leaders)):
-            of_products = 0
-            for char in {product[edge] for product in self.products}:
-                of_products |= side.of_edge(char)
-            of_kept = side.over(kept)
-            masks = {char: side.of_edge(char) for char in {new[edge] for new in self.singles.values()}}
-            side.assign({char: masks[new[edge]] for char, new in self.singles.items()})
+        for side, edge, ends_longer in ((tails, -1, self.followers), (heads, 0, self.leaders)):
+            of_products, of_kept = all_bits(side.of_edges(self.products, edge)), side.over(kept)
+            side.assign(dict(zip(self.singles, side.of_edges(self.singles.values(), edge), strict=True)))
             side.add(ends_longer, of_products)
             side.add(kept, of_kept)
         # What is dropped moves the span of the character before it.

@@ -10,7 +10,7 @@ from __future__ import annotations
 from math import prod
 
 from anytok import limits, steps
-from anytok._kernel import DECODE_FLAGS, decode_pack
+from anytok._kernel import DECODE_FLAGS, decode_pack, empty_places, encode_each
 from anytok.decode_stages import BYTE_TOKENS, apply_edits, spelt_bytes
 from anytok.errors import UnsupportedError
 from anytok.spec import Spec, Vocab
@@ -58,7 +58,7 @@ def compile_decoding(spec: Spec, tokens: Vocab) -> dict[str, Any]:
             raise UnsupportedError(f"the decoders {names} cannot, in that order, treat some ids apart from the rest")
         tail = [stage for step in per_token for stage in _token_stages(step)] + tail
         tables = {_MIDDLE: forms.table(_MIDDLE)}
-        pieces = decode_pack([text.encode() for text in forms.texts], forms.flags)
+        pieces = decode_pack(encode_each(forms.texts), forms.flags)
     return {
         "size": len(tokens),
         "forms": [tables.get(position) for position in _POSITIONS],
@@ -166,7 +166,7 @@ class _Forms:
         self.dummy_prefix = next((s for s in per_token if isinstance(s, steps.DummyPrefix)), steps.DummyPrefix(""))
         self.stripped = b""
 
-        self.flags = {id: _UNKNOWN for id, token in enumerate(tokens) if token is None} | {len(tokens): _UNKNOWN}
+        self.flags = {id: _UNKNOWN for id in empty_places(tokens) if tokens[id] is None} | {len(tokens): _UNKNOWN}
         # tokenizers knows a special token by its text, so one that normalizing has changed is never skipped.
         specials = {added.content for added in spec.added_tokens if added.special}
         special = _SPECIAL | (_SPLITS if self.byte_step and self.byte_step.split_at_special else 0)
@@ -204,7 +204,7 @@ class _Forms:
         for id, surface in self.spec.surfaces.items():
             forms[id] = surface.encode()
         first = position[0]
-        for id in [id for id, form in enumerate(forms) if not form]:
+        for id in empty_places(forms):
             silent = id in self.spec.surfaces and not self.dummy_prefix.after
             stays = first and (silent or self.stripped or self.dummy_prefix.repeat)
             # Any token but a byte ends a run of bytes. One that has text does so unaided.
@@ -219,7 +219,7 @@ class _Forms:
             byte_of = BYTE_TOKENS.get
             return [byte_of(text) or text.encode() for text in texts]
         if self.byte_step is None:
-            return list(map(str.encode, texts))
+            return encode_each(texts)
         forms = list(map(spelt_bytes, texts))
         vocab = self.spec.model.vocab
         normalizer_spells = any(isinstance(step, steps.SpellBytes) for step in self.spec.normalizers)

@@ -19,6 +19,7 @@ from anytok._kernel import (
     adjacent_kinds,
     build_lexicon,
     build_trie,
+    encode_each,
     merges_any,
 )
 from anytok.byte_alphabet import unspell
@@ -68,7 +69,7 @@ def compile_model(model: Model, byte_level: bool, word_start: str = "") -> Table
         case WordPiece():
             return common | {
                 "kind": "word_piece",
-                "trie": build_trie(_ids_by_key(keys)),
+                "trie": build_trie(keys, range(len(keys))),
                 "prefix": model.continuing_subword_prefix.encode(),
                 "word_start": word_start.encode(),
                 "most_chars": min(model.max_input_chars_per_word - len(word_start), 1 << 31),
@@ -97,23 +98,14 @@ def _with_lacking_chars(model: BPE) -> BPE:
 
 def _keys(model: Model, byte_level: bool) -> list[bytes]:
     """The text that spells each token, by id; empty where no text does."""
-    if byte_level:
-        keys = [unspell(token or "") or b"" for token in model.vocab]
-    else:
-        keys = [token.encode() if token else b"" for token in model.vocab]
+    keys = [unspell(token or "") or b"" for token in model.vocab] if byte_level else encode_each(model.vocab)
     for reserved in () if isinstance(model, WordPiece) else model.reserved:
         keys[reserved] = b""
     if isinstance(model, BPE) and model.ranks and len(set(keys)) + keys.count(b"") - (b"" in keys) < len(keys):
         # Of tokens that are spelt alike, text gets the last.
-        last = _ids_by_key(keys)
-        keys = [key if last.get(key) == id_ else b"" for id_, key in enumerate(keys)]
+        last = {key: id_ for id_, key in enumerate(keys)}
+        keys = [key if last[key] == id_ else b"" for id_, key in enumerate(keys)]
     return keys
-
-
-def _ids_by_key(keys: list[bytes]) -> dict[bytes, int]:
-    ids = dict(zip(keys, range(len(keys)), strict=True))
-    ids.pop(b"", None)
-    return ids
 
 
 def _fallback_ids(vocab: Vocab, enabled: bool) -> list[int]:
@@ -225,7 +217,7 @@ def _compile_unigram(model: Unigram, keys: list[bytes]) -> Tables:
         scores, unk_score = array("d", array("f", scores)), array("f", [unk_score])[0]
     return {
         "kind": "unigram",
-        "trie": build_trie(_ids_by_key(keys)),
+        "trie": build_trie(keys, range(len(keys))),
         "scores": scores.tobytes(),
         "unk_score": unk_score,
         "greatest_score": greatest,

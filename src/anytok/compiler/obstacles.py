@@ -14,7 +14,7 @@ follows. So a third set of masks gives, for each character, the head mask of a s
 work those out leaves them to be the same as any space's.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from operator import or_
 from typing import TypeVar
 
@@ -59,6 +59,11 @@ class Side:
     def of_edge(self, char: str) -> int:
         """The mask of a replacement's edge character, which is empty if there is no replacement."""
         return self.masks[ord(char)] if char else self.unknown()
+
+    def of_edges(self, replacements: Collection[str], edge: int) -> list[int]:
+        """The mask of each replacement's first character (`edge` 0) or last (-1)."""
+        unknown, masks = self.unknown(), self.masks.at([ord(new[edge]) if new else 0 for new in replacements])
+        return [mask if new else unknown for new, mask in zip(replacements, masks, strict=True)]
 
     def assign(self, masks: dict[int, int]) -> None:
         """Set some characters' masks. Most stay as they are, and skipping those is quicker."""

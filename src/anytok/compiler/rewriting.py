@@ -45,12 +45,12 @@ class CharMap(Stage):
         return {"kind": "char_map", "chars": char_table(entries), "replacements": bytes(pool)}
 
     def pull_back(self, obstacles: Obstacles) -> None:
-        for side, edge in ((obstacles.tails, slice(-1, None)), (obstacles.heads, slice(1))):
-            unknown, masks = side.unknown(), side.masks
-            side.replace([(first, last, masks[ord(new[edge])] if new else unknown) for first, last, new in self.ranges])
+        for side, edge in ((obstacles.tails, -1), (obstacles.heads, 0)):
+            masks = side.of_edges([new for _, _, new in self.ranges], edge)
+            side.replace([(first, last, mask) for (first, last, _), mask in zip(self.ranges, masks, strict=True)])
 
     def concerns(self) -> CharSet:
-        return union(tuple(sorted((first, last) for first, last, _ in self.ranges)))
+        return union([(first, last) for first, last, _ in self.ranges])
 
 
 class SpaceAround(CharMap):

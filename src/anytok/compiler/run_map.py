@@ -3,11 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
-from itertools import compress, repeat
-from operator import ne, or_
+from operator import or_
 from typing import Generic, TypeVar
 
-from anytok._kernel import build_char_table
+from anytok._kernel import build_char_table, combine_runs, distinct_runs, runs_of_ranges, values_of_runs
 from anytok.unicode import CODE_POINTS, CharSet
 
 V = TypeVar("V")
@@ -20,16 +19,16 @@ EVERY_CHAR: CharSet = ((0, CODE_POINTS - 1),)
 class RunMap(Generic[V]):
     """`values[i]` holds from `starts[i]` up to the next start."""
 
+    values: list[V]
+
     def __init__(self, starts: list[int], values: list[V]) -> None:
-        changes = [True, *map(ne, values[1:], values)]
-        self.starts = list(compress(starts, changes))
-        self.values = list(compress(values, changes))
+        self.starts, self.values = distinct_runs(starts, values)
 
     def __getitem__(self, char: int) -> V:
         return self.values[bisect_right(self.starts, char) - 1]
 
     def at(self, chars: Iterable[int]) -> list[V]:
-        return list(map([self.values[0], *self.values].__getitem__, map(bisect_right, repeat(self.starts), chars)))
+        return values_of_runs(self.starts, self.values, chars)
 
     def within(self, chars: CharSet) -> set[V]:
         found: set[V] = set()
@@ -39,11 +38,10 @@ class RunMap(Generic[V]):
 
     def map(self, function: Callable[[V], W]) -> "RunMap[W]":
         results = {value: function(value) for value in dict.fromkeys(self.values)}
-        return RunMap(self.starts, [results[value] for value in self.values])
+        return RunMap(self.starts, list(map(results.__getitem__, self.values)))
 
     def combine(self, other: "RunMap[W]", function: Callable[[V, W], X]) -> "RunMap[X]":
-        starts = sorted({*self.starts, *other.starts})
-        return RunMap(starts, list(map(function, self.at(starts), other.at(starts))))
+        return RunMap(*combine_runs((self.starts, self.values), (other.starts, other.values), function))
 
     def overlaid(self, other: "RunMap[V | None]") -> "RunMap[V]":
         return self.combine(other, lambda below, above: below if above is None else above)
@@ -51,12 +49,7 @@ class RunMap(Generic[V]):
 
 def from_ranges(ranges: Iterable[tuple[int, int, V]], default: V) -> RunMap[V]:
     """The map of ranges (first, last, value) that don't overlap."""
-    runs = {0: default}
-    for first, last, value in sorted(ranges):
-        runs[first] = value
-        runs[last + 1] = default
-    runs.pop(CODE_POINTS, None)
-    return RunMap(list(runs), list(runs.values()))
+    return RunMap(*runs_of_ranges(sorted(ranges), default))
 
 
 def from_chars(values: Mapping[int, V], default: V) -> RunMap[V]:

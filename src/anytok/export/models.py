@@ -7,8 +7,9 @@ from typing import Any
 
 from msgspec import Raw
 
+from anytok._kernel import serde_float
 from anytok.export import merges
-from anytok.formats.tokenizer_json import UNKNOWN_PENALTY, serde_float
+from anytok.formats.tokenizer_json import UNKNOWN_PENALTY
 from anytok.spec import BPE, Spec, Unigram, WordLevel, WordPiece
 
 Json = dict[str, Any]

@@ -1,6 +1,5 @@
 """The configuration files beside a tokenizer: its roles, chat templates and greatest length."""
 
-import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -148,6 +147,8 @@ class Configuration:
     def _object(self, name: str) -> dict[str, Any]:
         if name not in self._paths:
             return {}
+        import json
+
         with content.opened(self._paths[name]) as data:
             text = content.text(data)
             try:

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from anytok import limits
+from anytok._kernel import serde_float
 from anytok.byte_alphabet import ALPHABET
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.formats import json_components as components
@@ -22,8 +23,6 @@ UNKNOWN_PENALTY = 10.0
 _OWN_KEY = re.compile(rb'"(?:added_tokens|truncation|pre_tokenizer)"\s*:\s*[\[{n]')
 _MODEL_KEY = re.compile(rb'"model"\s*:\s*\{')
 _NO_WORD_LIMIT = (1 << 31) - 1
-_MAX_U64 = (1 << 64) - 1
-_POWERS_OF_TEN = [float(f"1e{exponent}") for exponent in range(309)]
 
 
 class AddedEntry(Struct):
@@ -241,28 +240,3 @@ def _whole_score(score: Any) -> float:
     if type(score) is not int:
         raise TokenizerError(f"the score {score!r:.60} is not a number; get an intact copy of the file")
     return serde_float(str(score))
-
-
-def serde_float(text: str) -> float:
-    """A JSON number as the reference reads it, which can be one step off the nearest float and so decide a tie.
-
-    It gathers as many digits as fit in 64 bits, rounds them to a float, and then scales by a power of ten.
-    """
-    whole, _, fraction = text.partition(".")
-    if len(text) <= 20 and fraction.isdigit():
-        return int(whole + fraction) / _POWERS_OF_TEN[len(fraction)]
-    mantissa, _, power = text.lower().partition("e")
-    whole, _, fraction = mantissa.removeprefix("-").partition(".")
-    digits = (whole + fraction).lstrip("0") or "0"
-    kept = digits[:20] if int(digits[:20]) <= _MAX_U64 else digits[:19]
-    value = float(int(kept))
-    exponent = int(max(-1e4, min(1e4, float(power or 0)))) - len(fraction) + len(digits) - len(kept)
-    while exponent < -308 and value:
-        value, exponent = value / 1e308, exponent + 308
-    if value and exponent < 0:
-        value /= _POWERS_OF_TEN[-exponent]
-    elif value:
-        value *= _POWERS_OF_TEN[exponent] if exponent <= 308 else float("inf")
-    if value == float("inf"):
-        raise TokenizerError(f"the score {text:.40} is too large; get an intact copy of the file")
-    return -value if text[0] == "-" else value

@@ -2,7 +2,8 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
-from operator import add, itemgetter
+from itertools import count
+from operator import add, eq, itemgetter
 
 from anytok import limits
 from anytok.errors import TokenizerError, UnsupportedError
@@ -17,7 +18,10 @@ def check_limit(amount: int, limit: int, what: str) -> None:
 
 def tokens_by_id(ids: dict[str, int]) -> Vocab:
     """Turns a mapping from token to id inside out, with None in its gaps."""
-    check_tokens(list(ids))
+    tokens = list(ids)
+    check_tokens(tokens)
+    if all(map(eq, ids.values(), count())):
+        return [*tokens]  # as most files list them
     size = max(ids.values(), default=-1) + 1
     check_size(size)
     vocab: Vocab = [None] * size

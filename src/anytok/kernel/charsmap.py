@@ -6,14 +6,11 @@ The map is a trie of 32-bit units in the layout of darts-clone, and a run of NUL
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
 
-from anytok.errors import TokenizerError
-
 if not cython.compiled:
     from typing import Any
 
     from anytok.kernel.memory import address_of
     from anytok.kernel.rewriting import CONSUMES_ONE, Rewriter
-    from anytok.kernel.source import utf8_char
     from anytok.kernel.trie import longest_prefix
     from anytok.kernel.utf8 import char_at, char_width, count_chars, look_up, read_char
 
@@ -32,8 +29,6 @@ WHOLE_GRAPHEME_BYTES = cython.declare(cython.const[Py_ssize_t], 5)
 LABEL_BITS = cython.declare(cython.const[uint], 0x800000FF)
 HAS_VALUE = cython.declare(cython.const[uint], 1 << 8)
 VALUE_BITS = cython.declare(cython.const[uint], 0x7FFFFFFF)
-MOST_RULE_STEPS = cython.declare(cython.const[Py_ssize_t], 1 << 24)
-MOST_RULE_BYTES = cython.declare(cython.const[Py_ssize_t], 256)
 
 
 @cython.cfunc
@@ -198,85 +193,3 @@ class CharsmapStage(Rewriter):
                 break
             at += char_width(text[at])
         return at
-
-
-@cython.final
-@cython.cclass
-class CharsmapSurvey:
-    """Walks every rule of a map, checking it, and sums up what the compiler needs to know."""
-
-    # The offset of the replacement of each character that is a rule by itself.
-    singles = cython.declare(dict, visibility="readonly")
-    # Of the longer rules: their first characters, their other characters, and their replacements' offsets.
-    leaders = cython.declare(set, visibility="readonly")
-    followers = cython.declare(set, visibility="readonly")
-    products = cython.declare(set, visibility="readonly")
-    units: p_uint
-    unit_count: uint
-    replacements: bytes
-    key: p_uchar
-    steps: Py_ssize_t
-    first_child: p_uint
-    next_sibling: p_uint
-    # What the sets above already have, so that the many rules that add nothing cost no Python objects.
-    known_chars: p_uchar
-    known_products: p_uchar
-
-    def __init__(self, units: bytes, replacements: bytes) -> None:
-        self.singles, self.leaders, self.followers, self.products = {}, set(), set(), set()
-        self.units = cython.cast(p_uint, address_of(units))
-        self.unit_count = len(units) // 4
-        self.replacements = replacements
-        family_count: uint = (self.unit_count | 0xFF) + 1
-        scratch = [
-            bytearray(size) for size in (MOST_RULE_BYTES + 4, 4 * family_count, len(units), 0x110000, len(replacements))
-        ]
-        self.key = cython.cast(p_uchar, address_of(scratch[0]))
-        self.first_child = cython.cast(p_uint, address_of(scratch[1]))
-        self.next_sibling = cython.cast(p_uint, address_of(scratch[2]))
-        self.known_chars = cython.cast(p_uchar, address_of(scratch[3]))
-        self.known_products = cython.cast(p_uchar, address_of(scratch[4]))
-        index: uint
-        for index in range(self.unit_count):
-            label: uint = self.units[index] & LABEL_BITS
-            if 0 < label <= 0xFF:
-                self.next_sibling[index] = self.first_child[index ^ label]
-                self.first_child[index ^ label] = index + 1
-        self.visit(children_of(self.units, 0), 0)
-
-    @cython.cfunc
-    def visit(self, base: uint, depth: Py_ssize_t) -> cython.int:
-        child: uint = self.first_child[base] if base <= self.unit_count | 0xFF else 0
-        while child:
-            self.steps += 1
-            if depth == MOST_RULE_BYTES or self.steps > MOST_RULE_STEPS:
-                raise TokenizerError("the character map has endless rules; get an intact copy of the file")
-            self.key[depth] = self.units[child - 1] & 0xFF
-            below: uint = children_of(self.units, child - 1)
-            if self.units[child - 1] & HAS_VALUE:
-                self.note_rule(depth + 1, self.units[below] & VALUE_BITS if below < self.unit_count else VALUE_BITS)
-            self.visit(below, depth + 1)
-            child = self.next_sibling[child - 1]
-        return 0
-
-    @cython.cfunc
-    def note_rule(self, size: Py_ssize_t, offset: uint) -> cython.int:
-        at: Py_ssize_t = 0
-        char: uint = 0
-        # A key with a second spelling of a character would hide that character's own rule from the compiler's checks.
-        intact: cython.bint = offset < len(self.replacements)
-        while intact and at < size:
-            role: uint = 2 if at else 1
-            char = utf8_char(self.key, size, cython.address(at))
-            intact = char < 0x110000
-            if intact and (role == 2 or at < size) and not self.known_chars[char] & role:
-                self.known_chars[char] |= role
-                (self.followers if role == 2 else self.leaders).add(char)
-        if not intact:
-            raise TokenizerError("the character map has a broken rule; get an intact copy of the file")
-        if char_width(self.key[0]) == size:
-            self.singles[char] = offset
-        elif not self.known_products[offset]:
-            self.known_products[offset] = True
-            self.products.add(offset)
-        return 0

@@ -2,8 +2,13 @@
 
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, uint
+from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
+from cython.cimports.libc.string import memset
 
 if not cython.compiled:
+    from collections.abc import Iterable
+    from typing import Any
+
     from anytok.kernel.memory import Buffer, address_of
     from anytok.kernel.utf8 import FIRST_BLOCK, continues_char
 
@@ -67,3 +72,62 @@ def adjacent_kinds(keys: list[bytes], marker: bytes) -> bytearray:
             seen[left * (OTHER_KIND + 1) + right] |= at > 0
             left = right
     return table
+
+
+def empty_places(items: "list[Any]") -> list[int]:
+    """The index of each item that is empty or None."""
+    return [index for index in range(len(items)) if not items[index]]
+
+
+def replace_in_each(texts: list[str], old: str, new: str) -> list[str]:
+    """Each text with `old` replaced. An empty text stays empty."""
+    if not old:
+        return [text and text.replace(old, new) for text in texts]
+    # Few tokens of a vocabulary have even the two ends of `old` in their places.
+    reach: Py_ssize_t = len(old) - 1
+    first: uint = ord(old[0])
+    last: uint = ord(old[reach])
+    replaced = texts[:]
+    index: Py_ssize_t
+    at: Py_ssize_t
+    for index in range(len(texts)):
+        text: str = texts[index]
+        for at in range(len(text) - reach):
+            if ord(text[at]) == first and ord(text[at + reach]) == last:
+                replaced[index] = text.replace(old, new)
+                break
+    return replaced
+
+
+def encode_each(tokens: "Iterable[str | None]") -> list[bytes]:
+    """Each token's UTF-8, which for None is empty."""
+    return [b"" if token is None else cython.cast(str, token).encode() for token in tokens]
+
+
+@cython.final
+@cython.cclass
+class ByteAlphabet:
+    """A letter for each byte."""
+
+    # By code point: its byte + 1, or 0 if it is no letter.
+    numbers: Buffer
+    limit: uint
+
+    def __init__(self, letters: str) -> None:
+        self.numbers, self.limit = Buffer(), ord(max(letters)) + 1
+        self.numbers.reserve(4 * self.limit)
+        memset(self.numbers.data, 0, 4 * self.limit)
+        for byte in range(256):
+            cython.cast(p_uint, self.numbers.data)[ord(letters[byte])] = byte + 1
+
+    def unspell(self, token: str) -> bytes | None:
+        """The bytes that `token` spells, or None if it has a character from outside the alphabet."""
+        spelt: bytes = PyBytes_FromStringAndSize(cython.NULL, len(token))
+        at: Py_ssize_t
+        for at in range(len(token)):
+            letter: uint = ord(token[at])
+            number: uint = cython.cast(p_uint, self.numbers.data)[letter] if letter < self.limit else 0
+            if not number:
+                return None
+            cython.cast(p_uchar, spelt)[at] = number - 1
+        return spelt

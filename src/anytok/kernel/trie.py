@@ -6,10 +6,13 @@ a byte stands at base + byte. No two nodes share a base, so that byte proves who
 
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
+from cython.cimports.libc.string import memset
 
 from anytok.errors import UnsupportedError
 
 if not cython.compiled:
+    from collections.abc import Sequence
+
     from anytok.kernel.memory import Buffer
 
 VACANT_NODE = cython.declare(cython.const[ulonglong], 0xFF)  # led to by a byte that UTF-8 never has
@@ -95,42 +98,61 @@ class TrieBuilder:
         return base
 
 
-def build_trie(values: dict[bytes, int]) -> bytes:
-    """The trie of `values`, whose keys are UTF-8 and not empty."""
-    keys: list[bytes] = sorted(values)
+@cython.cfunc
+@cython.exceptval(check=False)
+def insert_label(labels: p_uchar, count: Py_ssize_t, label: uint) -> cython.void:
+    """Add to `count` labels that ascend."""
+    while count and labels[count - 1] > label:
+        labels[count] = labels[count - 1]
+        count -= 1
+    labels[count] = label
+
+
+def build_trie(keys: list[bytes], values: "Sequence[int]") -> bytes:
+    """The trie that gives each key, which is UTF-8, its value. Empty keys are left out. Of equal keys the last wins."""
     builder: TrieBuilder = TrieBuilder()
+    # The keys below a node form a chain, in which each is known by its index + 1, and 0 is the end.
+    links: Buffer = Buffer()
+    links.reserve(4 * (len(keys) + 1))
+    next_key: p_uint = cython.cast(p_uint, links.data)
+    number: uint
+    for number in range(len(keys)):
+        next_key[number + 1] = number
     labels = cython.declare("unsigned char[256]")
-    firsts = cython.declare("Py_ssize_t[257]")
-    # Each subtree that is still to place: its root, its range of keys and its depth.
+    chains = cython.declare("unsigned int[256]")
+    memset(chains, 0, 4 * 256)
+    # Each subtree that is still to place: its root, its chain of keys and its depth.
     stack: Buffer = Buffer()
-    pending = cython.cast(cython.pointer[Py_ssize_t], stack.data)
-    pending[0], pending[1], pending[2], pending[3] = 0, 0, len(keys), 0
-    top: Py_ssize_t = 4
-    node: Py_ssize_t
-    first: Py_ssize_t
-    end: Py_ssize_t
-    depth: Py_ssize_t
+    pending: p_uint = cython.cast(p_uint, stack.data)
+    pending[0], pending[1], pending[2] = 0, len(keys), 0
+    top: Py_ssize_t = 3
+    node: uint
+    depth: uint
     index: Py_ssize_t
     while top:
-        top -= 4
-        node, first, end, depth = pending[top], pending[top + 1], pending[top + 2], pending[top + 3]
-        fields: ulonglong = 0
-        if first < end and len(keys[first]) == depth:
-            fields = (cython.cast(ulonglong, values[keys[first]]) + 1) << 32
-            first += 1
+        top -= 3
+        node, number, depth = pending[top], pending[top + 1], pending[top + 2]
+        ending: uint = 0
         count: Py_ssize_t = 0
-        for index in range(first, end):
-            key: bytes = keys[index]
-            if count == 0 or labels[count - 1] != cython.cast(p_uchar, key)[depth]:
-                labels[count], firsts[count] = cython.cast(p_uchar, key)[depth], index
-                count += 1
-        firsts[count] = end
+        while number:
+            key: bytes = keys[number - 1]
+            following: uint = next_key[number]
+            if len(key) == depth:
+                ending = max(ending, number)
+            else:
+                label: uint = cython.cast(p_uchar, key)[depth]
+                if not chains[label]:
+                    insert_label(labels, count, label)
+                    count += 1
+                next_key[number], chains[label] = chains[label], number
+            number = following
+        value: ulonglong = values[ending - 1] + 1 if ending and depth else 0
         base: Py_ssize_t = builder.place(labels, count) if count else 0
-        cython.cast(p_ulonglong, builder.nodes.data)[node] |= fields | base << 8
-        stack.reserve((top + 4 * count) * cython.sizeof(Py_ssize_t))
-        pending = cython.cast(cython.pointer[Py_ssize_t], stack.data)
+        cython.cast(p_ulonglong, builder.nodes.data)[node] |= value << 32 | base << 8
+        stack.reserve(4 * (top + 3 * count))
+        pending = cython.cast(p_uint, stack.data)
         for index in range(count - 1, -1, -1):
-            pending[top], pending[top + 1] = base + labels[index], firsts[index]
-            pending[top + 2], pending[top + 3] = firsts[index + 1], depth + 1
-            top += 4
+            pending[top], pending[top + 1], pending[top + 2] = base + labels[index], chains[labels[index]], depth + 1
+            chains[labels[index]] = 0
+            top += 3
     return builder.nodes.data[: 8 * builder.length]

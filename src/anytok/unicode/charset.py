@@ -4,22 +4,15 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import chain
 
+from anytok._kernel import merge_spans
+
 CharSet = tuple[tuple[int, int], ...]
 
 CODE_POINTS = 0x110000
 
 
 def union(*sets: Iterable[tuple[int, int]]) -> CharSet:
-    merged: list[tuple[int, int]] = []
-    end = -2
-    for span in sorted(chain(*sets)):
-        if span[0] > end + 1:
-            merged.append(span)
-            end = span[1]
-        elif span[1] > end:
-            end = span[1]
-            merged[-1] = (merged[-1][0], end)
-    return tuple(merged)
+    return merge_spans(sorted(chain(*sets)))
 
 
 def complement(charset: CharSet) -> CharSet:
@@ -39,7 +32,8 @@ def intersection(a: CharSet, b: CharSet) -> CharSet:
 
 
 def charset_of(code_points: Iterable[int]) -> CharSet:
-    return union((code_point, code_point) for code_point in code_points)
+    ordered = sorted(code_points)
+    return merge_spans(zip(ordered, ordered, strict=True))
 
 
 def contains(charset: CharSet, code_point: int) -> bool:
