@@ -28,6 +28,5 @@ from anytok.kernel.table_building import adjacent_kinds as adjacent_kinds
 from anytok.kernel.table_building import build_char_table as build_char_table
 from anytok.kernel.table_building import empty_places as empty_places
 from anytok.kernel.table_building import encode_each as encode_each
-from anytok.kernel.table_building import replace_in_each as replace_in_each
 from anytok.kernel.table_building import run_starts as run_starts
 from anytok.kernel.trie import build_trie as build_trie

@@ -7,13 +7,13 @@ become the kernel's tables. Whatever tables cannot hold runs here as a `Tail` of
 from __future__ import annotations
 
 import codecs
+from itertools import groupby
 
-from anytok._kernel import replace_in_each
 from anytok.byte_alphabet import unspell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from typing import Any
 
     # A stage as the tables store it: the name of its class, then its arguments.
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 # The spellings that Rust's `u8::from_str_radix` takes for two characters.
 _HEX = "0123456789abcdefABCDEF"
 BYTE_TOKENS = {f"<0x{high}{low}>": bytes([int(high + low, 16)]) for high in "+" + _HEX for low in _HEX}
+# No text holds this surrogate.
+_SEPARATOR = "\ud800"
 
 
 def spelt_bytes(token: str) -> bytes:
@@ -70,7 +72,7 @@ class ReplaceText(Edit):
         self.old, self.new = old, new
 
     def apply(self, texts: list[str]) -> list[str]:
-        return replace_in_each(texts, self.old, self.new)
+        return [text and text.replace(self.old, self.new) for text in texts]
 
     def feed(self, items: list[str], final: bool) -> list[str]:
         if final or not self.old:
@@ -268,9 +270,21 @@ def build(recipe: Recipe) -> Stage:
 
 
 def apply_edits(recipes: Sequence[Recipe], texts: list[str]) -> list[str]:
-    for name, *arguments in recipes:
-        texts = _STAGES[name](*arguments).apply(texts)
+    for replaces, run in groupby(recipes, lambda recipe: recipe[0] == "ReplaceText" and recipe[1] != ""):
+        if replaces:
+            texts = _replace_in_bulk(run, texts)
+        else:
+            for name, *arguments in run:
+                texts = _STAGES[name](*arguments).apply(texts)
     return texts
+
+
+def _replace_in_bulk(recipes: Iterable[Recipe], texts: list[str]) -> list[str]:
+    """Replacing in the joined texts is much quicker than in each, and no match can take in a separator."""
+    joined = edited = _SEPARATOR.join(texts)
+    for _, old, new in recipes:
+        edited = edited.replace(old, new)
+    return texts if edited == joined else edited.split(_SEPARATOR)
 
 
 class Tail:

@@ -69,7 +69,7 @@ def compile_model(model: Model, byte_level: bool, word_start: str = "") -> Table
         case WordPiece():
             return common | {
                 "kind": "word_piece",
-                "trie": build_trie(keys, range(len(keys))),
+                "trie": build_trie(keys),
                 "prefix": model.continuing_subword_prefix.encode(),
                 "word_start": word_start.encode(),
                 "most_chars": min(model.max_input_chars_per_word - len(word_start), 1 << 31),
@@ -217,7 +217,7 @@ def _compile_unigram(model: Unigram, keys: list[bytes]) -> Tables:
         scores, unk_score = array("d", array("f", scores)), array("f", [unk_score])[0]
     return {
         "kind": "unigram",
-        "trie": build_trie(keys, range(len(keys))),
+        "trie": build_trie(keys),
         "scores": scores.tobytes(),
         "unk_score": unk_score,
         "greatest_score": greatest,

@@ -1,5 +1,6 @@
 """The configuration files beside a tokenizer: its roles, chat templates and greatest length."""
 
+import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -147,8 +148,6 @@ class Configuration:
     def _object(self, name: str) -> dict[str, Any]:
         if name not in self._paths:
             return {}
-        import json
-
         with content.opened(self._paths[name]) as data:
             text = content.text(data)
             try:

@@ -69,6 +69,11 @@ class _Pair(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
     right: str
 
 
+class _Piece(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
+    token: str
+    score: Any
+
+
 def matches(data: Buffer) -> bool:
     is_object = data[:4096].removeprefix(BOM_UTF8).lstrip().startswith(b"{")
     return is_object and (_OWN_KEY.search(data[:4096]) or _MODEL_KEY.search(data)) is not None
@@ -223,10 +228,10 @@ def _unk_id(entry: ModelEntry, ids: dict[str, int]) -> int | None:
 
 
 def _unigram(entry: ModelEntry) -> tuple[Unigram, dict[str, int]]:
-    pieces = parse(entry.vocab, list[tuple[str, Any]], float_hook=serde_float)
-    tokens = [token for token, _ in pieces]
+    pieces = parse(entry.vocab, list[_Piece], float_hook=serde_float)
+    tokens = [piece.token for piece in pieces]
     check_tokens(tokens)
-    scores = [score if type(score) is float else _whole_score(score) for _, score in pieces]
+    scores = [piece.score if type(piece.score) is float else _whole_score(piece.score) for piece in pieces]
     if entry.unk_id is not None and not 0 <= entry.unk_id < len(tokens):
         raise TokenizerError(f"unk_id {entry.unk_id} is outside the vocabulary of {len(tokens)} tokens; correct it")
     ids = dict(zip(tokens, range(len(tokens)), strict=True))

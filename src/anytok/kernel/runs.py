@@ -10,12 +10,15 @@ if not cython.compiled:
     from collections.abc import Callable, Iterable
     from typing import Any
 
+    CodePoints = Iterable[int]
+    Span = tuple[int, int]
+    Range = tuple[int, int, Any]
     Runs = tuple[list[int], list[Any]]
 
 RUNS_END = cython.declare(cython.const[Py_ssize_t], 0x110000)
 
 
-def merge_spans(spans: "Iterable[tuple[int, int]]") -> "tuple[tuple[int, int], ...]":
+def merge_spans(spans: "Iterable[Span]") -> "tuple[Span, ...]":
     """Joins the sorted, inclusive ranges that overlap or touch."""
     merged = []
     start: Py_ssize_t = -1
@@ -46,7 +49,7 @@ def distinct_runs(starts: list[int], values: "list[Any]") -> "Runs":
     return kept_starts, kept
 
 
-def runs_of_ranges(ranges: "Iterable[tuple[int, int, Any]]", default: object) -> "Runs":
+def runs_of_ranges(ranges: "Iterable[Range]", default: object) -> "Runs":
     """The map of sorted ranges (first, last, value) that don't overlap."""
     starts, values = [0], [default]
     for first, last, value in ranges:
@@ -78,7 +81,7 @@ def combine_runs(left: "Runs", right: "Runs", function: "Callable[[Any, Any], An
     return starts, values
 
 
-def values_of_runs(starts: list[int], values: "list[Any]", chars: "Iterable[int]") -> "list[Any]":
+def values_of_runs(starts: list[int], values: "list[Any]", chars: "CodePoints") -> "list[Any]":
     """The map's value at each of `chars`."""
     found = []
     char: Py_ssize_t

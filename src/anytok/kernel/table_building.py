@@ -79,26 +79,6 @@ def empty_places(items: "list[Any]") -> list[int]:
     return [index for index in range(len(items)) if not items[index]]
 
 
-def replace_in_each(texts: list[str], old: str, new: str) -> list[str]:
-    """Each text with `old` replaced. An empty text stays empty."""
-    if not old:
-        return [text and text.replace(old, new) for text in texts]
-    # Few tokens of a vocabulary have even the two ends of `old` in their places.
-    reach: Py_ssize_t = len(old) - 1
-    first: uint = ord(old[0])
-    last: uint = ord(old[reach])
-    replaced = texts[:]
-    index: Py_ssize_t
-    at: Py_ssize_t
-    for index in range(len(texts)):
-        text: str = texts[index]
-        for at in range(len(text) - reach):
-            if ord(text[at]) == first and ord(text[at + reach]) == last:
-                replaced[index] = text.replace(old, new)
-                break
-    return replaced
-
-
 def encode_each(tokens: "Iterable[str | None]") -> list[bytes]:
     """Each token's UTF-8, which for None is empty."""
     return [b"" if token is None else cython.cast(str, token).encode() for token in tokens]

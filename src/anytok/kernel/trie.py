@@ -11,8 +11,6 @@ from cython.cimports.libc.string import memset
 from anytok.errors import UnsupportedError
 
 if not cython.compiled:
-    from collections.abc import Sequence
-
     from anytok.kernel.memory import Buffer
 
 VACANT_NODE = cython.declare(cython.const[ulonglong], 0xFF)  # led to by a byte that UTF-8 never has
@@ -108,8 +106,11 @@ def insert_label(labels: p_uchar, count: Py_ssize_t, label: uint) -> cython.void
     labels[count] = label
 
 
-def build_trie(keys: list[bytes], values: "Sequence[int]") -> bytes:
-    """The trie that gives each key, which is UTF-8, its value. Empty keys are left out. Of equal keys the last wins."""
+def build_trie(keys: list[bytes], values: list[int] | None = None) -> bytes:
+    """The trie that gives each key its value, or else its index.
+
+    Keys are UTF-8. Empty ones are left out, and of equal ones the last counts.
+    """
     builder: TrieBuilder = TrieBuilder()
     # The keys below a node form a chain, in which each is known by its index + 1, and 0 is the end.
     links: Buffer = Buffer()
@@ -146,9 +147,12 @@ def build_trie(keys: list[bytes], values: "Sequence[int]") -> bytes:
                     count += 1
                 next_key[number], chains[label] = chains[label], number
             number = following
-        value: ulonglong = values[ending - 1] + 1 if ending and depth else 0
+        fields: ulonglong = 0
+        if ending and depth:
+            value: ulonglong = ending - 1 if values is None else values[ending - 1]
+            fields = (value + 1) << 32
         base: Py_ssize_t = builder.place(labels, count) if count else 0
-        cython.cast(p_ulonglong, builder.nodes.data)[node] |= value << 32 | base << 8
+        cython.cast(p_ulonglong, builder.nodes.data)[node] |= fields | base << 8
         stack.reserve(4 * (top + 3 * count))
         pending = cython.cast(p_uint, stack.data)
         for index in range(count - 1, -1, -1):
