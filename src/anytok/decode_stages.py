@@ -283,7 +283,8 @@ def _replace_in_bulk(recipes: Iterable[Recipe], texts: list[str]) -> list[str]:
     """Replacing in the joined texts is much quicker than in each, and no match can take in a separator."""
     joined = edited = _SEPARATOR.join(texts)
     for _, old, new in recipes:
-        edited = edited.replace(old, new)
+        if old[0] in edited:  # a far quicker search
+            edited = edited.replace(old, new)
     return texts if edited == joined else edited.split(_SEPARATOR)
 
 
