@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from anytok.errors import UnsupportedError
-from anytok.spec import BPE, AddedToken, Model, Unigram
+from anytok.spec import AddedToken, Model, hiding
 
 if TYPE_CHECKING:
     from anytok.tokenizer import Tokenizer
@@ -125,10 +125,7 @@ class Controls:
     @cached_property
     def _sealed_with_own_model(self) -> Tokenizer:
         model = self._tokenizer.spec.model
-        hidden = {id_ for id_ in self._never_in_text if id_ < len(model.vocab)}
-        if isinstance(model, BPE | Unigram):
-            return self._seal(replace(model, reserved=tuple(hidden.union(model.reserved))))
-        return self._seal(replace(model, vocab=[None if id_ in hidden else t for id_, t in enumerate(model.vocab)]))
+        return self._seal(hiding(model, {id_ for id_ in self._never_in_text if id_ < len(model.vocab)}))
 
     def _seal(self, model: Model | None) -> Tokenizer:
         from anytok.compiler.models import compile_model

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import field, msgpack
+from msgspec.structs import replace
 
 from anytok.steps import Decoder, Part, Step
 
@@ -71,6 +72,13 @@ class Unigram(Part, frozen=True):
 
 
 Model = BPE | WordPiece | WordLevel | Unigram
+
+
+def hiding(model: Model, ids: set[int]) -> Model:
+    """The model with these tokens out of the reach of any text."""
+    if isinstance(model, BPE | Unigram):
+        return replace(model, reserved=(*model.reserved, *sorted(ids - set(model.reserved))))
+    return replace(model, vocab=[None if id_ in ids else token for id_, token in enumerate(model.vocab)])
 
 
 class AddedToken(Part, frozen=True):

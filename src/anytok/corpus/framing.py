@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from anytok import pickling
 from anytok.errors import TokenizerError
-from anytok.spec import BPE, Model, Spec, Unigram
+from anytok.spec import BPE, Model, Spec, Unigram, hiding
 from anytok.tokenizer import Tokenizer
 
 Affix = Iterable[str | int]
@@ -43,8 +43,6 @@ def _without(model: Model, ids: set[int]) -> Model:
     if isinstance(model, BPE) and model.ranks is None and not model.ignore_merges:
         merged = np.frombuffer(model.merges, np.uint32)[2::3]
         ids = set(merged[np.isin(merged, list(ids))].tolist())
-    if isinstance(model, BPE | Unigram):
-        ids = {id_ for id_ in ids if model.vocab[id_] is not None} - set(model.reserved)
-        return replace(model, reserved=(*model.reserved, *sorted(ids)))
-    ids -= {model.unk_id}
-    return replace(model, vocab=[None if id_ in ids else token for id_, token in enumerate(model.vocab)])
+    if not isinstance(model, BPE | Unigram):
+        ids -= {model.unk_id}
+    return hiding(model, {id_ for id_ in ids if model.vocab[id_] is not None})

@@ -23,7 +23,7 @@ from cython.cimports.libc.string import memcpy
 
 if not cython.compiled:
     from anytok.kernel.engine import GIL_KEPT_UNITS, Engine, available_cores
-    from anytok.kernel.memory import Buffer
+    from anytok.kernel.memory import Buffer, check_unbroken
     from anytok.kernel.source import Source, skip_units
     from anytok.kernel.stage import CLOSES, OPENS, STARTS_TEXT, Sink
     from anytok.kernel.worker import Worker
@@ -159,7 +159,9 @@ class Batch:
     @cython.exceptval(-1, check=False)
     def task_end(self, row: pointer[Source], at: Py_ssize_t, sink: Sink) -> Py_ssize_t:
         """The next cut. The search can be long, so it lets signals through."""
+        start: Py_ssize_t = at
         while True:
+            check_unbroken(at - start)
             stop: Py_ssize_t = min(at + TASK_UNITS, row[0].length)
             at = self.engine.cuts.next_from(row, at, stop)
             sink.tick(TASK_UNITS)
