@@ -140,3 +140,9 @@ def test_a_cached_load_imports_nothing_heavy(gpt2):
     heavy = "{'numpy', 'msgspec', 'huggingface_hub', 'regex', 'jinja2', 'anytok.compiler'}"
     program = f"import sys, anytok; anytok.load({gpt2.source!r}).encode('a'); print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_a_first_batch_leaves_the_environment_as_it_was(gpt2):
+    batch = f"anytok.load({gpt2.source!r}).encode_batch(['a'])"
+    program = f"import os, anytok; before = dict(os.environ); print({batch}.ids, dict(os.environ) == before)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[64] True\n"

@@ -79,11 +79,9 @@ def with_added(tokenizer: Tokenizer, tokens: Iterable[AddedToken]) -> Tokenizer:
     for token in tokens:
         if not isinstance(token.content, str) or not token.content:
             raise TokenizerError(f"a token must be a text of at least one character, not {token.content!r}")
-        if any("\ud800" <= char <= "\udfff" for char in token.content):
-            raise TokenizerError(f"the token {token.content!a} has a surrogate, which is no character; leave it out")
         special = token.special
         if any("\ud800" <= char <= "\udfff" for char in token.content):
-            raise TokenizerError(f"the token {token.content!r} has a lone surrogate; give it valid text")
+            raise TokenizerError(f"the token {token.content!a} has a lone surrogate; give it valid text")
         if token.content in added:
             id_, special = added[token.content].id, special or added[token.content].special
         elif token.content in tokenizer.vocabulary:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from anytok._kernel import Decoder, Encoder, Engine
+from anytok.numpy_start import start_numpy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -85,6 +86,7 @@ class Tokenizer(Encoder):
         parse_special: bool | None = None,
     ) -> Ragged:
         """The ids of each text, on all cores unless `threads` says otherwise."""
+        start_numpy()
         from anytok.ragged import Ragged
 
         if isinstance(texts, str):

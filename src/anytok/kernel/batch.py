@@ -99,11 +99,11 @@ class Batch:
     errors: list[BaseException]
     workers: list[Worker]
     busy: Py_ssize_t  # how many threads are at work
-    # The lock guards what follows, and `ids`.
+    id_count: Py_ssize_t
+    # The lock guards what follows, and the results that wait.
     lock: PyThread_type_lock
     next_task: Py_ssize_t
     next_to_place: Py_ssize_t
-    id_count: Py_ssize_t
 
     def __init__(self, engine: Engine, affixes: Affixes, flags: ulonglong, row_count: Py_ssize_t) -> None:
         self.engine, self.affixes, self.flags, self.row_count = engine, affixes, flags, row_count
@@ -236,19 +236,15 @@ class Batch:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def work(self, worker: Worker) -> cython.int:
-        finished: Py_ssize_t = -1
         while not worker.sink.cancelled:
             PyThread_acquire_lock(self.lock, WAIT_LOCK)
-            try:
-                if finished >= 0:
-                    self.hand_in(finished, worker)
-                finished = self.next_task
-                self.next_task += 1
-            finally:
-                PyThread_release_lock(self.lock)
-            if finished >= self.task_count:
+            index: Py_ssize_t = self.next_task
+            self.next_task += 1
+            PyThread_release_lock(self.lock)
+            if index >= self.task_count:
                 break
-            self.encode_task(self.task(finished), worker)
+            self.encode_task(self.task(index), worker)
+            self.hand_in(index, worker)
         return 0
 
     @cython.cfunc
@@ -283,24 +279,33 @@ class Batch:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def hand_in(self, index: Py_ssize_t, worker: Worker) -> cython.int:
-        if index > self.next_to_place:
+        """The thread whose result is next places it, and any that wait. It holds no lock, as new pages are slow."""
+        PyThread_acquire_lock(self.lock, WAIT_LOCK)
+        early: cython.bint = index > self.next_to_place
+        if early:
             self.task(index)[0].ids = worker.sink.records.data
+        PyThread_release_lock(self.lock)
+        if early:
             worker.sink.records.data = cython.NULL
             return worker.sink.records.resize(worker.sink.records.capacity)
-        self.place(worker.sink.records.data)
-        while self.next_to_place < self.task_count and self.task(self.next_to_place)[0].ids != cython.NULL:
-            task: pointer[Task] = self.task(self.next_to_place)
-            self.place(task[0].ids)
-            free(task[0].ids)
-            task[0].ids = cython.NULL
-        return 0
+        self.place(index, worker.sink.records.data)
+        while True:
+            index += 1
+            PyThread_acquire_lock(self.lock, WAIT_LOCK)
+            self.next_to_place = index
+            waiting: p_uchar = self.task(index)[0].ids if index < self.task_count else cython.NULL
+            PyThread_release_lock(self.lock)
+            if waiting == cython.NULL:
+                return 0
+            self.place(index, waiting)
+            free(waiting)
+            self.task(index)[0].ids = cython.NULL
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def place(self, ids: p_uchar) -> cython.int:
-        task: pointer[Task] = self.task(self.next_to_place)
-        self.next_to_place += 1
+    def place(self, index: Py_ssize_t, ids: p_uchar) -> cython.int:
+        task: pointer[Task] = self.task(index)
         row: Py_ssize_t
         for row in range(task[0].first_row, task[0].last_row + (task[0].end == self.rows[task[0].last_row].length)):
             cython.cast(p_longlong, self.starts.data)[row + 1] += self.id_count
@@ -308,8 +313,8 @@ class Batch:
         if self.keeps_ids:
             if 4 * self.id_count > self.ids.capacity:
                 # Reserve generously for the tasks to come, up to 128 MB of text: untouched pages cost nothing.
-                per_task: Py_ssize_t = min(self.id_count // self.next_to_place * 3 // 2, 3 * TASK_UNITS)
-                self.ids.grow(4 * (self.id_count + per_task * min(self.task_count - self.next_to_place, 4096)))
+                per_task: Py_ssize_t = min(self.id_count // (index + 1) * 3 // 2, 3 * TASK_UNITS)
+                self.ids.grow(4 * (self.id_count + per_task * min(self.task_count - index - 1, 4096)))
             memcpy(self.ids.data + self.ids.size, ids, 4 * task[0].count)
             self.ids.size = 4 * self.id_count
         return 0
