@@ -10,7 +10,7 @@ from setuptools import Extension, setup
 flags = ["/O2"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
 if sanitizers := os.environ.get("ANYTOK_SANITIZE"):
     # Python's own flags make signed overflow wrap, which would hide it.
-    flags += ["-O1", "-g1", "-fno-wrapv", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
+    flags += ["-O0", "-g1", "-fno-wrapv", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
     # Cython's argument parsing adds 0 to a null pointer.
     flags += ["-fno-sanitize=pointer-overflow"]
 kernel = Extension("anytok._kernel", ["src/anytok/_kernel.pyx"], extra_compile_args=flags)

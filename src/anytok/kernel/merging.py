@@ -23,7 +23,7 @@ NO_BID = cython.declare(cython.const[ulonglong], 1 << 62 | ((1 << 22) - 1) << 32
 # The next merge is the winner of a tournament in groups of eight, so a merge costs O(log n). A short piece has
 # only the final, which is a plain scan.
 FINALISTS = cython.declare(cython.const[Py_ssize_t], 32)
-LONG_STRETCH = cython.declare(cython.const[Py_ssize_t], 1 << 16)
+LONG_STRETCH = cython.declare(cython.const[Py_ssize_t], 1 << 16)  # look-ups between checks for signals
 
 if cython.compiled:
     Link = cython.struct(preceding=uint, following=uint)
@@ -250,11 +250,15 @@ class Merger:
         changed: p_uint = self.changed
         index: Py_ssize_t
         while count:
-            self.sink.tick(4 * changes)
-            if self.merges == cython.NULL:
-                self.place_bids(changed, changes, True)
-            else:
-                self.place_bids(changed, changes, False)
+            index = 0
+            while index < changes:
+                stretch: Py_ssize_t = min(changes - index, LONG_STRETCH)
+                self.sink.tick(4 * stretch)
+                if self.merges == cython.NULL:
+                    self.place_bids(changed + index, stretch, True)
+                else:
+                    self.place_bids(changed + index, stretch, False)
+                index += stretch
             unfinished: Py_ssize_t = 0
             changes = 0
             for index in range(count):
