@@ -128,14 +128,15 @@ class Cache:
     def allocate(self, shift: uint) -> cython.int:
         """Point at new, empty slots. The old ones are the caller's to free."""
         size: size_t = ((cython.cast(size_t, 1) << (64 - shift)) + MOST_PROBES) * cython.sizeof(CacheSlot)
-        alignment: size_t = HUGE_PAGE if size >= HUGE_PAGE else 64
+        huge: cython.bint = size >= cython.cast(size_t, HUGE_PAGE)
+        alignment: size_t = HUGE_PAGE if huge else 64
         block: p_void = calloc(size + alignment, 1)
         if block == cython.NULL:
             with cython.gil:
                 raise MemoryError
         self.block, self.shift = block, shift
         self.slots = cython.cast(pointer[CacheSlot], (cython.cast(size_t, block) + alignment - 1) & ~(alignment - 1))
-        if alignment == HUGE_PAGE:
+        if huge:
             ask_huge_pages(self.slots, size & ~(HUGE_PAGE - 1))
         return 0
 
