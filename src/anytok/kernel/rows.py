@@ -61,7 +61,7 @@ class RowTable:
         index: Py_ssize_t
         for index in range(self.entry_count):
             text = texts[index]
-            if text not in (None, 0, len(sides) - 1):
+            if text is not None and text not in (0, len(sides) - 1):
                 raise ValueError(f"the template has a place for text {text}, but there is no such text")
             cython.cast(p_longlong, self.entries.data)[index] = ROW_FIXED_ENTRY if text is None else text
         first_starts: p_longlong = cython.cast(p_longlong, address_of(sides[0][1]))
