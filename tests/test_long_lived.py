@@ -111,17 +111,24 @@ def test_a_pickle_is_small_and_needs_no_file_or_cache(tmp_path, monkeypatch):
 )
 def test_a_signal_ends_a_long_call(name, call):
     body = f"""
-        import signal, traceback
+        import signal, threading, traceback
         text = "word after word " * 100_000
         before = tok.encode(text[:99])
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.3)
+
+        def interrupt(number, frame):
+            # Starting and joining a thread run Python code, which would take the signal without the kernel's help.
+            if all(entry.filename != threading.__file__ for entry in traceback.extract_stack(frame)):
+                signal.signal(number, signal.SIG_IGN)
+                raise KeyboardInterrupt
+
+        signal.signal(signal.SIGVTALRM, interrupt)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.3, 0.05)  # in processor time, which other programs don't use up
         try:
             {call}
         except KeyboardInterrupt as error:
             # A signal that waited for the call to return would be raised outside the kernel.
             frames = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
-            print("interrupted", "kernel" in frames[-1] and tok.encode(text[:99]) == before)
+            print("interrupted", "kernel" in frames[-2] and tok.encode(text[:99]) == before)
     """
     assert run_program(name, body) == ["interrupted", "True"]
 
