@@ -33,7 +33,10 @@ def own_of(text: str) -> str:
 
 def joined(parts: Sequence[str]) -> Authored:
     result = Authored("".join(parts))
-    result.own = "".join([part.own if type(part) is Authored else FOREIGN * len(part) for part in parts])
+    own = []
+    for part in parts:
+        own.append(part.own if type(part) is Authored else FOREIGN * len(part))
+    result.own = "".join(own)
     return result
 
 

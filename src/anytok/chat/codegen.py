@@ -114,7 +114,8 @@ class _Rewriter(NodeTransformer):
         """One that is only compared, so that its authorship doesn't matter."""
         if _is_constant(node):
             return node
-        return self.apply(pay, self.visit(node)) if pay else self.visit(node)
+        is_boolean = isinstance(node, nodes.Compare | nodes.Not)
+        return self.apply(pay, self.visit(node)) if pay and not is_boolean else self.visit(node)
 
     def landmark(self, block: int, *subject: nodes.Expr) -> list[nodes.Node]:
         return [nodes.Output([self.apply(_landmark, nodes.Const(block), *subject)])] if self.landmarks else []
@@ -244,7 +245,9 @@ class _Generator(CodeGenerator):
 
     def visit_MarkSafe(self, node: nodes.MarkSafe, frame: Frame) -> None:
         """The rewriter puts this around a value that is wanted as text."""
-        self._by_type(node.expr, frame, "str", "value", "as_text(value)")
+        self.write("(value if isinstance(value := ")
+        self.visit(node.expr, frame)
+        self.write(", str) else as_text(value))")
 
     def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
         slow = f"attribute(value, {node.attr!r})"

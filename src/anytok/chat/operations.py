@@ -68,7 +68,13 @@ def captured(outputs: Iterable[tuple[str, ...]]) -> Authored:
 
 
 def add(*terms: Any) -> Any:
-    return concatenate(*terms) if TEXT_TYPES.issuperset(map(type, terms)) else reduce(_add_two, terms)
+    size = 0
+    for term in terms:
+        if type(term) is not Authored and type(term) is not str:
+            return reduce(_add_two, terms)
+        size += len(term)
+    spend(size)
+    return joined(terms)
 
 
 def written_sum(*terms: Any) -> str:
@@ -193,6 +199,14 @@ def _cut(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     if isinstance(result, str):
         return pieces_of(text, [result])[0]
     return type(result)(pieces_of(text, result, width if name in _SPLITS else 0))
+
+
+def trimmed(value: Any, chars: Any = None) -> Any:
+    """The filter `trim`, which many templates apply to every message."""
+    if type(value) is str and chars is None:
+        spend(len(value))
+        return value.strip()
+    return _cut(as_text(value), "strip", (chars,), {})
 
 
 def replaced(text: str, old: str, new: str, count: int = -1) -> Any:

@@ -50,7 +50,10 @@ class Renderer:
             if self._writes(token) and not token.single_word and (token.stage == "raw" or not spec.normalizers)
         }
         self._usual = any_of(self._usual_ids)
-        self._is_control = frozenset(self.controls.by_id).__contains__
+        # A list by id is quicker to ask than a set.
+        self._is_control = [False] * tokenizer.vocab_size
+        for id_ in self.controls.by_id:
+            self._is_control[id_] = True
 
     def _token_variables(self) -> dict[str, Authored]:
         added = {token.id: token.content for token in self.tokenizer.spec.added_tokens}
@@ -137,7 +140,7 @@ class Renderer:
             own = joined(output.parts).own[: len(text)]
         # Nearly always the ids hold just the control tokens that the template wrote, and there is no more to do.
         written = map(self._usual_ids.__getitem__, self._usual.findall(own))
-        if list(filter(self._is_control, encoded.ids)) == list(written):
+        if list(filter(self._is_control.__getitem__, encoded.ids)) == list(written):
             return encoded
         return self.controls.encode(text, joined(output.parts).own if whole else own)
 

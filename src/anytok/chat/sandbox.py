@@ -253,7 +253,7 @@ ENVIRONMENT.filters = _narrowed(
     "round": _round,
     "string": as_text,
     "tojson": _tojson,
-    "trim": lambda value, chars=None: string_method(as_text(value), "strip", chars),
+    "trim": operations.trimmed,
 }
 ENVIRONMENT.tests = _narrowed(
     tests.TESTS,
