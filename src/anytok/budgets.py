@@ -81,10 +81,9 @@ class Budget:
         chunks = []
         start = done = 0
         while done < len(text):
-            furthest = self._reach(text, start, len(text), self._room)
-            if furthest > done:
-                done, count = self._best_end(text, start, done, furthest)
-                chunks.append(Chunk(text[start:done], start, done, count + self._affix_count))
+            if chunk := self._chunk_from(text, start, done):
+                chunks.append(chunk)
+                done = chunk.end
                 start = self._overlap_start(text, start, done, overlap) if overlap and done < len(text) else done
             elif start < done:
                 start = done  # the overlap left no room for anything new
@@ -101,12 +100,15 @@ class Budget:
 
     def _reach(self, text: str, origin: int, limit: int, room: int) -> int:
         """How far a slice from `origin` toward `limit`, on either side of it, can go within `room` tokens."""
+        return self._back_off(text, origin, limit, room, self._propose(text, origin, limit, room))
+
+    def _back_off(self, text: str, origin: int, limit: int, room: int, proposed: int) -> int:
+        """The edge of a slice that fits, of `proposed` characters or as few less as it takes."""
         sign = 1 if limit >= origin else -1
 
         def fits(size: int) -> bool:
             return self._count(text[origin : origin + size] if sign > 0 else text[origin - size : origin]) <= room
 
-        proposed = self._propose(text, origin, limit, room)
         if proposed == abs(limit - origin) and fits(proposed):
             return limit
         # A token's worth of characters may be too few for one character, or a slice may encode worse by itself.
@@ -142,12 +144,21 @@ class Budget:
                 return size
             size *= 2
 
-    def _best_end(self, text: str, start: int, done: int, furthest: int) -> tuple[int, int]:
-        """The end of a chunk, after `done` and up to `furthest`, which is known to fit; and the chunk's count."""
-        for end in _boundaries(text, done, furthest):
-            if (count := self._count(text[start:end])) <= self._room:
-                return end, count
-        return furthest, self._count(text[start:furthest])
+    def _chunk_from(self, text: str, start: int, done: int) -> Chunk | None:
+        """The best chunk that goes from `start` to beyond `done`, if any fits."""
+        for end in self._ends(text, start, done):
+            if (count := self._count(part := text[start:end])) <= self._room:
+                return Chunk(part, start, end, count + self._affix_count)
+        return None
+
+    def _ends(self, text: str, start: int, done: int) -> Iterator[int]:
+        """Where that chunk may end, from the best place down. The first nearly always fits."""
+        proposed = self._propose(text, start, len(text), self._room)
+        yield from islice(_boundaries(text, done, start + proposed), 1)
+        furthest = self._back_off(text, start, len(text), self._room, proposed)
+        if furthest > done:
+            yield from _boundaries(text, done, furthest)
+            yield furthest
 
     def _overlap_start(self, text: str, start: int, end: int, overlap: int) -> int:
         """Where the chunk after `text[start:end]` starts: at a word if there is one within `overlap` tokens."""
@@ -159,8 +170,9 @@ class Budget:
 
 
 def _boundaries(text: str, done: int, furthest: int) -> Iterator[int]:
-    """The last boundary of each kind. A better kind counts only past the first quarter of the new text."""
+    """The last boundary of each kind, or the text's end. A better kind counts only past a quarter of the new text."""
     if furthest == len(text):
+        yield furthest
         return
     # One character more is in view, for the patterns that look ahead.
     for boundary in BOUNDARIES:
