@@ -50,7 +50,15 @@ class Layout:
         return list_column(padded, self.lengths, self.target)
 
     def attention_mask(self) -> Any:
-        return self.column(None, 0)
+        if self.return_tensors or self.target < self.width:
+            return self.column(None, 0)
+        # Every row is a slice of one list, which is quicker to copy than to fill.
+        width = self.width
+        if self.side == "left":
+            step = [0] * width + [1] * width
+            return [step[length : length + width] for length in self.lengths]
+        step = [1] * width + [0] * width
+        return [step[width - length : 2 * width - length] for length in self.lengths]
 
     def spans(self, values: NDArray[np.int64]) -> Any:
         """The same for a start and an end for each token."""
