@@ -188,3 +188,16 @@ def test_chats_pad_on_the_configurations_side_and_refuse_an_idle_length():
     assert tok.chat_batch(chats, padding_side="right", **options).attention_mask == [[1, 0], [1, 1]]
     with pytest.raises(TokenizerError, match="max_tokens"):
         tok.chat_batch(chats, max_length=1, **options)
+
+
+def test_transformers_names_for_no_padding_and_no_truncation():
+    tok, chats = families.load("gpt2"), [[{"role": "user", "content": text}] for text in TEXTS]
+    texts = [*TEXTS, "word " * 2000]
+    assert tok(texts, padding="do_not_pad", truncation="do_not_truncate").input_ids == list(map(tok.encode, texts))
+    batch = tok.chat_batch(chats, template="{{ messages[0].content }}", padding="do_not_pad")
+    assert batch.input_ids == list(map(tok.encode, TEXTS))
+
+
+def test_a_dictionary_of_columns_is_not_taken_for_its_keys():
+    with pytest.raises(TypeError, match="list of texts, not dict"):
+        families.load("gpt2")({"text": TEXTS})

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from anytok.errors import TokenizerError
 from anytok.inputs.alignment import Alignments
 from anytok.inputs.batch import Batch
-from anytok.inputs.options import Padding, Side, Strategy, Tensors, check_choice, check_count
+from anytok.inputs.options import Padding, Side, Strategy, Tensors, check_choice, check_count, read_padding
 from anytok.inputs.padding import Layout, pad_id
 from anytok.inputs.rows import Rows, Template, template_of
 from anytok.inputs.sequences import Sequences
@@ -47,9 +48,10 @@ def call(
     is_single, inputs = _as_lists(texts, pairs, is_split_into_words)
     has_pairs = len(inputs) > 1
     template = template_of(spec.pair if has_pairs else spec.single, bool(add_special_tokens))
+    padding, truncation = read_padding(padding), truncation != "do_not_truncate" and truncation
     max_length = _length_to_use(max_length, spec.model_max_length, bool(truncation) or padding == "max_length")
     if padding and pad_with is None:
-        pad_with = pad_id(spec.roles, padding)
+        pad_with = pad_id(spec.roles)
 
     cutting = None
     if truncation:
@@ -80,10 +82,7 @@ def call(
 
 def _as_lists(texts: Any, pairs: Any, split: bool) -> tuple[bool, list[list[Any]]]:
     """Whether there is one input and not a batch of them, and the list of first texts and any list of second ones."""
-    if not isinstance(texts, str):
-        texts = list(texts)
-    if pairs is not None and not isinstance(pairs, str):
-        pairs = list(pairs)
+    texts, pairs = _text_or_list(texts), None if pairs is None else _text_or_list(pairs)
     if isinstance(texts, str) or (split and (not texts or isinstance(texts[0], str))):
         return True, [[texts]] if pairs is None else [[texts], [pairs]]
     if pairs is None and not split and texts and isinstance(texts[0], tuple | list):
@@ -93,6 +92,14 @@ def _as_lists(texts: Any, pairs: Any, split: bool) -> tuple[bool, list[list[Any]
     if pairs is not None and (isinstance(pairs, str) or len(texts) != len(pairs)):
         raise TokenizerError(f"there are {len(texts)} texts, so pairs must be a list of as many")
     return False, [texts] if pairs is None else [texts, pairs]
+
+
+def _text_or_list(given: Any) -> Any:
+    if isinstance(given, str | list):
+        return given
+    if isinstance(given, Mapping | bytes):
+        raise TypeError(f"give a text or a list of texts, not {type(given).__name__}")
+    return list(given)
 
 
 def _encode(
@@ -127,7 +134,7 @@ def _truncation(
     overflows: bool,
     stride: int,
 ) -> Truncation:
-    check_choice("truncation", strategy, (False, True, "longest_first", "only_first", "only_second"))
+    check_choice("truncation", strategy, (False, True, "longest_first", "only_first", "only_second", "do_not_truncate"))
     check_choice("truncation_side", side, ("right", "left"))
     if len(template.texts) - template.fixed_count > side_count:
         raise TokenizerError("the template repeats a text, so no truncation can be sure to fit; shorten it yourself")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from anytok._kernel import list_column, pad_column
 from anytok.errors import TokenizerError
 from anytok.inputs.batch import Batch
-from anytok.inputs.options import Padding, Side, Tensors, check_choice, check_count
+from anytok.inputs.options import Padding, Side, Tensors, check_choice, check_count, read_padding
 
 
 class Layout:
@@ -28,7 +28,6 @@ class Layout:
         padding_side: Side = "right",
         return_tensors: Tensors = None,
     ) -> None:
-        check_choice("padding", padding, (False, True, "longest", "max_length"))
         check_choice("padding_side", padding_side, ("right", "left"))
         check_choice("return_tensors", return_tensors, (None, "np", "pt"))
         self.lengths, self.side, self.return_tensors = lengths, padding_side, return_tensors
@@ -94,12 +93,11 @@ def _torch() -> Any:
     return torch
 
 
-def pad_id(roles: Mapping[str, int], padding: Padding) -> int:
-    """The id to pad with. Where there is no `padding` it is never written."""
-    if padding and "pad" not in roles:
+def pad_id(roles: Mapping[str, int]) -> int:
+    if "pad" not in roles:
         choice = "pad=tok.roles.eos" if "eos" in roles else 'pad="<pad>", add_missing=True'
         raise TokenizerError(f"this tokenizer has no pad token; choose one with tok = tok.with_roles({choice})")
-    return roles.get("pad", 0)
+    return roles["pad"]
 
 
 def pad_rows(
@@ -117,7 +115,7 @@ def pad_rows(
 
     For example, `columns={"labels": (labels, -100)}`.
     """
-    lengths = [len(row) for row in input_ids]
+    lengths, padding = [len(row) for row in input_ids], read_padding(padding)
     layout = Layout(lengths, padding, max_length, pad_to_multiple_of, padding_side, return_tensors)
 
     def padded(name: str, rows: Sequence[Sequence[int]], fill: int) -> Any:
@@ -125,7 +123,7 @@ def pad_rows(
             raise TokenizerError(f"{name} must have one entry for each token of input_ids")
         return layout.column(np.fromiter(chain.from_iterable(rows), np.int64, sum(lengths)), fill)
 
-    batch = Batch(input_ids=padded("input_ids", input_ids, pad_id(roles, padding)))
+    batch = Batch(input_ids=padded("input_ids", input_ids, pad_id(roles) if padding else 0))
     batch["attention_mask"] = layout.attention_mask()
     batch.update((name, padded(name, rows, fill)) for name, (rows, fill) in (columns or {}).items())
     return batch
