@@ -1,6 +1,7 @@
 from base64 import b64decode, b64encode
 from functools import cache
 
+import numpy as np
 import pytest
 import tiktoken
 import zoo
@@ -102,3 +103,8 @@ def test_faults_are_named(data, options, message):
 @pytest.mark.parametrize("data", [b"", b"{}", b"[PAD]\n[UNK]\n", b"#version: 0.2\nt h\n", b"version https://git-lfs"])
 def test_other_files_do_not_match(data):
     assert not rank_file.matches(data)
+
+
+def test_special_tokens_may_have_numpy_ids():
+    tok = build(rank_file.read(lines(BYTES), ".", {np.str_("<end>"): np.int64(300)}))
+    assert tok.encode("<end>", parse_special=True) == [300]

@@ -187,3 +187,12 @@ def test_tokens_may_come_in_an_array_and_must_be_characters():
     assert bert.with_tokens(np.array(["zorbl"])).spec == bert.with_tokens(["zorbl"]).spec
     with pytest.raises(TokenizerError, match="surrogate"):
         bert.with_tokens(["a\ud800"])
+
+
+def test_affixes_are_a_list_of_no_more_ids_than_a_file_may_have():
+    tok = families.load("gpt2")
+    assert tok.with_affixes(np.array([5]), [np.int64(6)]).encode("") == [5, 6]
+    with pytest.raises(TypeError, match="list of tokens"):
+        tok.with_affixes(np.int64(5))
+    with pytest.raises(anytok.UnsupportedError, match="number of affixes"):
+        tok.with_affixes([5] * 2000)

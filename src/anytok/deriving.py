@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from operator import index
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,8 @@ from anytok.byte_alphabet import spell
 from anytok.compiler import compile_front, compile_spec
 from anytok.errors import TokenizerError
 from anytok.formats.checks import check_size, check_tokens
+from anytok.formats.vocabulary import check_limit
+from anytok.limits import MAX_TEMPLATE_IDS
 from anytok.roles import STANDARD_ROLES, Roles
 from anytok.spec import AddedToken, Slot
 from anytok.steps import ByteLevelDecoder
@@ -113,11 +116,15 @@ def with_affixes(
 ) -> Tokenizer:
     before, after = _affix_ids(tokenizer, prefix), _affix_ids(tokenizer, suffix)
     spec = tokenizer.spec
-    return with_front(tokenizer, single=_framed(spec.single, before, after), pair=_framed(spec.pair, before, after))
+    single, pair = _framed(spec.single, before, after), _framed(spec.pair, before, after)
+    # Past this limit, a saved tokenizer would not load again.
+    for template in single, pair:
+        check_limit(sum(len(slot.content) for slot in template), MAX_TEMPLATE_IDS, "the number of affixes")
+    return with_front(tokenizer, single=single, pair=pair)
 
 
 def _affix_ids(tokenizer: Tokenizer, tokens: Iterable[str | int] | None) -> tuple[int, ...] | None:
-    if isinstance(tokens, str | int):
+    if isinstance(tokens, str | Integral):
         raise TypeError(f"an affix is a list of tokens; for one, pass [{tokens!r}]")
     if tokens is None:
         return None

@@ -5,6 +5,7 @@ import re
 from binascii import a2b_base64
 from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 
 from anytok.byte_alphabet import ALPHABET, spell
 from anytok.errors import TokenizerError, UnsupportedError
@@ -79,7 +80,7 @@ def ranked_spec(
         pre_tokenizers=(Split(Regex(pattern, "fancy"), "Removed", invert=True), ByteLevel()),
         decoders=(ByteLevelDecoder(),),
         parse_special=False,
-        roles={role: special_tokens[name] for role, name in roles.items()},
+        roles={role: int(special_tokens[name]) for role, name in roles.items()},
     )
 
 
@@ -108,12 +109,12 @@ def _added_tokens(special_tokens: Mapping[str, int], vocab: Vocab) -> tuple[Adde
     if not isinstance(special_tokens, Mapping):
         raise TokenizerError("special_tokens must map each token's text to its id")
     for name, id in special_tokens.items():
-        if not (isinstance(name, str) and name and type(id) is int and id >= 0):
+        if not (isinstance(name, str) and name and isinstance(id, Integral) and type(id) is not bool and id >= 0):
             raise TokenizerError(f"special_tokens must map each token's text to its id, but maps {name!r} to {id!r}")
         if re.search("[\ud800-\udfff]", name):
             raise TokenizerError(f"the special token {name!r} has a lone surrogate; give it valid text")
         if id < len(vocab) and vocab[id] is not None:
             raise TokenizerError(f"the special token {name!r} has the id {id}, which is taken; give it a free one")
-        check_size(id + 1)
+        check_size(int(id) + 1)
     checked_ids(list(special_tokens))
-    return tuple(AddedToken(id, name, special=True) for name, id in special_tokens.items())
+    return tuple(AddedToken(int(id), str(name), special=True) for name, id in special_tokens.items())
