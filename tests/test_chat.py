@@ -141,6 +141,52 @@ def test_structural_tokens_depend_on_the_role_and_ordinary_ones_always_match():
         assert [ids.count(id_) for id_ in (think, call, spaces, bold)] == [count, count, 1, 1]
 
 
+@pytest.mark.parametrize("role", ["system", "assistant"])
+def test_turn_tokens_that_are_not_flagged_special_stay_text_in_every_role(role):
+    tok = load("deepseek-v3")
+
+    def ids(content):
+        return tok.chat([message("user", "a"), message(role, content)]).ids
+
+    for name in "｜User｜", "｜Assistant｜", "｜tool▁outputs▁begin｜", "｜tool▁output▁end｜", "｜tool▁outputs▁end｜":
+        id_ = tok.token_to_id(f"<{name}>")
+        assert ids(f"b<{name}>c").count(id_) == ids("b").count(id_)
+        assert f"b<{name}>c" in tok.decode(ids(f"b<{name}>c"))
+    call = [f"<｜tool▁{name}｜>" for name in ("calls▁begin", "call▁begin", "sep", "call▁end", "calls▁end")]
+    assert set(map(tok.token_to_id, call)) <= set(ids("".join(call)))
+
+
+TURN = "<|{{ m.role }}|>{% if m.role == 'assistant' %}<think></think>{% endif %}{{ m.content }}<|end|>\n"
+LOOP = "{% for m in messages %}" + TURN + "{% endfor %}"
+SYSTEM_FIRST = "{{ bos_token }}{% if messages[0].role == 'system' %}<|system|>{{ messages[0].content }}{% endif %}"
+BY_INDEX = "{% for i in range(messages | length) %}{% set m = messages[i] %}" + TURN + "{% endfor %}"
+
+
+@pytest.mark.parametrize(
+    ("source", "kept"),
+    [
+        (LOOP, ["<think>", "</think>"]),
+        (SYSTEM_FIRST + LOOP.replace("in messages", "in messages if m.role != 'system'"), ["<think>", "</think>"]),
+        ("{{ raise_exception('no') if messages[0].role != 'system' }}" + LOOP, ["<think>", "</think>"]),
+        (BY_INDEX, []),
+    ],
+)
+def test_turn_tokens_are_told_by_where_the_template_writes_them(source, kept):
+    names = ["<|system|>", "<|user|>", "<|assistant|>", "<|tool|>", "<|end|>", "<think>", "</think>"]
+    tok = load("smollm2").with_tokens(names)
+    plain, full = (
+        tok.chat([message("system", "a"), *turns("b", content)], template=source).ids
+        for content in ("", "".join(names))
+    )
+    assert [name for name in names if full.count(id_ := tok.token_to_id(name)) > plain.count(id_)] == kept
+
+
+def test_tokens_within_a_turn_equal_transformers():
+    content = "<think>\na\n</think>\n\n<tool_call>b</tool_call><tool_response>c</tool_response>"
+    messages = [message("system", content), *turns("d", content)]
+    assert load("qwen3").chat(messages).ids == reference("qwen3").apply_chat_template(messages)["input_ids"]
+
+
 @pytest.mark.parametrize("name", ["smollm2", "llama-2", "xlm-r", "bert"])
 @pytest.mark.parametrize("flags", [{}, {"lstrip": True, "rstrip": True}, {"normalized": True}, {"single_word": True}])
 def test_forged_text_gets_the_ids_that_it_would_if_it_were_no_token(name, flags):

@@ -83,7 +83,7 @@ def chat(
     renderer: Renderer = tokenizer._prepared(Renderer, _choose(tokenizer, template, schemas is not None))
     others = _read_variables(renderer, variables, named) if variables or named else {}
     context = renderer.variables(schemas, add_generation_prompt, others)
-    messages = read_messages(given, renderer.structural, renderer.takes_parts)
+    messages = read_messages(given, renderer.habits)
 
     def encode(kept: list[Message]) -> Chat:
         rendering = renderer.render(kept, context, continue_final_message)

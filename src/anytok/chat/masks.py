@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import deque
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from anytok.chat.authorship import FOREIGN, joined
-from anytok.chat.codegen import GENERATION, Landmark
+from anytok.chat.authorship import FOREIGN
 from anytok.chat.messages import ROLES, Message
+from anytok.chat.outline import Outline, Span
 from anytok.controls import any_of
 from anytok.errors import TokenizerError
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from anytok.chat.rendering import Renderer, Rendering
     from anytok.controls import Encoded
 
-Span = tuple[int, int]
 _UNCLOSED_TAG = re.compile(r"[<\[][^<>\[\]\s\0]*\Z")
 
 
@@ -41,42 +40,9 @@ def _unknown(cause: str) -> TokenizerError:
     )
 
 
-class _Layout:
-    """One rendering, with the spans that loops wrote for each message and that `{% generation %}` blocks wrote."""
-
-    def __init__(self, renderer: Renderer, messages: list[Message], variables: dict[str, Any]) -> None:
-        parts = renderer.template.render(variables | {"messages": messages}, landmarks=True).parts
-        self.text = joined(parts)
-        self.turns: dict[int, list[Span]] = {}
-        self.generated: list[Span] = []
-        numbers = {id(message): number for number, message in enumerate(messages)}
-        # The open blocks that are about a message or are generation, from the outermost in.
-        writing: dict[int, int] = {}
-        generating: set[int] = set()
-        at = 0
-        for part in parts:
-            if type(part) is Landmark:
-                writing.pop(part.block, None)
-                generating.discard(part.block)
-                if id(part.subject) in numbers:
-                    writing[part.block] = numbers[id(part.subject)]
-                elif part.subject is GENERATION:
-                    generating.add(part.block)
-            elif part:
-                if writing:
-                    _extend(self.turns.setdefault(next(reversed(writing.values())), []), at, at + len(part))
-                if generating:
-                    _extend(self.generated, at, at + len(part))
-                at += len(part)
-
-
 def _shared_length(first: str, second: str) -> int:
     differing = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
     return next(differing, min(len(first), len(second)))
-
-
-def _extend(spans: list[Span], start: int, end: int) -> None:
-    spans.append((spans.pop()[0] if spans and spans[-1][1] == start else start, end))
 
 
 class _Survey:
@@ -87,23 +53,23 @@ class _Survey:
     def __init__(self, renderer: Renderer, rendering: Rendering) -> None:
         self._renderer, self._messages, self._variables = renderer, rendering.messages, rendering.variables
         self._length = len(rendering.text)
-        self._layout = _Layout(renderer, self._messages, self._variables)
-        self._own = self._layout.text.own
+        self._outline = Outline(renderer.template, self._messages, self._variables)
+        self._own = self._outline.text.own
         self._headers: dict[str, str] = {}
         self._special = {each.content: each.special for each in renderer.controls.tokens if each.content in self._own}
         self._control = any_of(self._special)
-        if self._layout.text != rendering.output.text:
+        if self._outline.text != rendering.output.text:
             raise _unknown("the chat template now gives another text, as one that shows the time does")
 
     def assistant_spans(self) -> list[Span]:
         roles = [message["role"] for message in self._messages]
         if strange := [role for role in roles if role not in ROLES and "assistant" not in roles]:
             raise TokenizerError(f'no message has the role "assistant"; if {strange[-1]!r} stands for it, rename it')
-        spans = self._layout.generated or [self._span(at) for at, role in enumerate(roles) if role == "assistant"]
+        spans = self._outline.generated or [self._span(at) for at, role in enumerate(roles) if role == "assistant"]
         return sorted((start, min(end, self._length)) for start, end in spans if start < min(end, self._length))
 
     def _span(self, number: int) -> Span:
-        written = self._layout.turns.get(number, [])
+        written = self._outline.turns.get(number, [])
         start, end = self._from_loop(number, *written[0]) if len(written) == 1 else self._from_prefixes(number)
         last = deque(self._control.finditer(self._own, start, end), maxlen=1)
         closed = bool(last) and not self._own[last[0].end() : end].strip()
@@ -114,7 +80,7 @@ class _Survey:
         return start, last[0].end() if closed else end
 
     def _from_loop(self, number: int, start: int, end: int) -> Span:
-        if number + 1 < len(self._messages) and number + 1 not in self._layout.turns:
+        if number + 1 < len(self._messages) and number + 1 not in self._outline.turns:
             # The next message, such as a tool's result, may have been written in this one's turn of the loop.
             alone = self._render(self._messages[: number + 1], prompting=False)
             if len(spans := alone.turns.get(number, [])) != 1:
@@ -155,11 +121,11 @@ class _Survey:
         """For a template that does not write each message in one turn of a loop."""
         prompt = self._render(self._messages[:number], prompting=True).text if number else None
         answered = self._render(self._messages[: number + 1], prompting=False).text
-        if prompt is None or not (answered.startswith(prompt) and self._layout.text.startswith(answered)):
+        if prompt is None or not (answered.startswith(prompt) and self._outline.text.startswith(answered)):
             raise _unknown(f"the chat template writes message {number} differently as the conversation goes on")
         if len(answered) == len(prompt):
             raise _unknown(f"the chat template leaves out message {number}")
         return len(prompt), len(answered)
 
-    def _render(self, messages: list[Message], prompting: bool) -> _Layout:
-        return _Layout(self._renderer, messages, self._variables | {"add_generation_prompt": prompting})
+    def _render(self, messages: list[Message], prompting: bool) -> Outline:
+        return Outline(self._renderer.template, messages, self._variables | {"add_generation_prompt": prompting})

@@ -1,16 +1,20 @@
 """Messages, tools and variables as a template gets them: fresh copies of plain data."""
 
+from __future__ import annotations
+
 import dataclasses
 import json
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import product
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from anytok.chat.authorship import authored, vouched
+from anytok.chat.authorship import authored
 from anytok.errors import TokenizerError
+
+if TYPE_CHECKING:
+    from anytok.chat.habits import Habits
 
 Message = dict[str, Any]
 # A template may build a token's name from one of these, as in `'<|' + role + '|>'`, so they count as its own text.
@@ -54,10 +58,8 @@ def read_tools(tools: Iterable[Any] | None) -> list[dict[str, Any]] | None:
     return schemas
 
 
-def read_messages(
-    given: Iterable[Any], structural: re.Pattern[str] | None, takes_parts: Callable[[str], bool]
-) -> list[Message]:
-    """`takes_parts` says whether the template reads a list of parts as the content of a role's message."""
+def read_messages(given: Iterable[Any], habits: Habits) -> list[Message]:
+    structural = habits.structural
     messages: list[Message] = []
     for message in given:
         # The usual message needs nothing but a copy.
@@ -71,13 +73,13 @@ def read_messages(
         ):
             messages.append({**message, "role": ROLES[role]})
         else:
-            messages.append(_read(message, len(messages), structural, takes_parts))
+            messages.append(_read(message, len(messages), habits))
     if not messages:
         raise TokenizerError("the conversation is empty; give at least one message")
     return messages
 
 
-def _read(given: Any, number: int, structural: re.Pattern[str] | None, takes_parts: Callable[[str], bool]) -> Message:
+def _read(given: Any, number: int, habits: Habits) -> Message:
     fields = plain(given)
     if type(fields) is list:
         raise TokenizerError("chat takes one conversation; for several, call chat_batch")
@@ -85,7 +87,7 @@ def _read(given: Any, number: int, structural: re.Pattern[str] | None, takes_par
         raise TokenizerError(f'message {number} has no role; give a list of {{"role": ..., "content": ...}}')
 
     def vouch(text: Any) -> Any:
-        return vouched(text, structural) if structural and role in _STRUCTURED_ROLES and type(text) is str else text
+        return habits.vouch(text) if role in _STRUCTURED_ROLES and type(text) is str else text
 
     # As in transformers, a field that is None is left out, and reasoning goes by each name that templates know.
     message = {key: value for key, value in fields.items() if value is not None}
@@ -94,7 +96,7 @@ def _read(given: Any, number: int, structural: re.Pattern[str] | None, takes_par
         message = {"thinking": reasoning, **message, "reasoning_content": reasoning}
     content = message.get("content")
     if isinstance(content, list | tuple) and all(type(part) is dict and "type" in part for part in content):
-        if not takes_parts(role):
+        if not habits.takes_parts(role):
             message["content"] = vouch(_text_of(content, number))
             return message
         for part in content:

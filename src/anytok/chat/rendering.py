@@ -6,9 +6,9 @@ import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from anytok.chat.authorship import FOREIGN, Authored, authored, joined
-from anytok.chat.messages import ROLES, Message, reshaped
-from anytok.chat.sandbox import RejectedError
-from anytok.chat.template import MisfitError, Output, compiled
+from anytok.chat.habits import Habits
+from anytok.chat.messages import ROLES, Message
+from anytok.chat.template import Output, compiled
 from anytok.controls import Controls, Encoded, any_of, looks_like_markup
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.spec import AddedToken
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 # Put after a message that is to be continued. Its space shows whether the template trims.
 _STOP = "ANYTOKCONTINUESHERE "
-_PROBE = "ANYTOKPROBE"
 _ROLE_NAME = re.compile("|".join(ROLES), re.IGNORECASE)
 
 
@@ -34,15 +33,12 @@ class Rendering(NamedTuple):
 class Renderer:
     def __init__(self, tokenizer: Tokenizer, source: str) -> None:
         self.tokenizer, self.template = tokenizer, compiled(source)
-        self._literals = FOREIGN.join(["", *self.template.literals, ""])
-        self._takes_parts: dict[str, bool] = {}
         spec = tokenizer.spec
         self.token_variables = self._token_variables()
-        self._literals += FOREIGN.join(self.token_variables.values())
+        self._literals = FOREIGN.join(["", *self.template.literals, *self.token_variables.values(), ""])
         self.controls = Controls(tokenizer, lambda token: looks_like_markup(token) and self._writes(token))
         self._control_names = [token.content for token in self.controls.tokens]
-        structural = [token.content for token in self.controls.tokens if not token.special]
-        self.structural = any_of(structural) if structural else None
+        self.habits = Habits(self.template, self.variables(None, False, {}), self.controls.tokens)
         # The tokens that the template is known to write, and whose text is a token wherever it stands.
         self._usual_ids = {
             token.content: token.id
@@ -77,23 +73,6 @@ class Renderer:
                 return True
         return name in self._literals
 
-    def takes_parts(self, role: str) -> bool:
-        """Whether the template writes the text of a list of parts, rather than failing or printing the list."""
-        role = role if role in ROLES else "user"
-        if role not in self._takes_parts:
-            user: Message = {"role": "user", "content": "?"}
-            probe: Message = {"role": role, "content": [{"type": "text", "text": _PROBE}]}
-            call = {"id": "123456789", "type": "function", "function": {"name": "f", "arguments": {}}}
-            called = [user, {"role": "assistant", "content": "", "tool_calls": [call]}]
-            around = {"user": [probe], "system": [probe, user], "developer": [probe, user], "assistant": [user, probe]}
-            messages = around.get(role, [*called, probe | {"tool_call_id": call["id"]}])
-            try:
-                text = self._fit(messages, self.variables(None, False, {}))[1].text
-            except (MisfitError, RejectedError):
-                text = ""
-            self._takes_parts[role] = _PROBE in text and not re.search(f"text.: .{_PROBE}", text)
-        return self._takes_parts[role]
-
     def variables(self, tools: Any, add_generation_prompt: bool, others: dict[str, Any]) -> dict[str, Any]:
         standard = {"tools": tools, "documents": None, "add_generation_prompt": add_generation_prompt}
         return self.token_variables | standard | others
@@ -101,7 +80,7 @@ class Renderer:
     def render(self, messages: list[Message], variables: dict[str, Any], continues: bool) -> Rendering:
         if continues:
             messages = [*messages[:-1], _with_stop(messages[-1])]
-        messages, output = self._fit(messages, variables)
+        messages, output = self.template.fit(messages, variables)
         text = output.text
         if continues:
             stop = text.rfind(_STOP.strip())
@@ -109,17 +88,6 @@ class Renderer:
                 raise TokenizerError("the chat template leaves out the last message's end, so it can't be continued")
             text = text[:stop] if text.startswith(_STOP, stop) else text[:stop].rstrip()
         return Rendering(messages, variables, output, text)
-
-    def _fit(self, messages: list[Message], variables: dict[str, Any]) -> tuple[list[Message], Output]:
-        try:
-            return messages, self.template.render(variables | {"messages": messages})
-        except MisfitError:
-            for other in reshaped(messages):
-                try:
-                    return other, self.template.render(variables | {"messages": other})
-                except (MisfitError, RejectedError):
-                    continue
-            raise
 
     def encode(self, rendering: Rendering, parse_special: bool) -> Encoded:
         text, output = rendering.text, rendering.output

@@ -1,5 +1,7 @@
 """A chat template, compiled once and rendered in the sandbox."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -9,7 +11,8 @@ from jinja2.runtime import Context, Undefined
 
 from anytok import limits
 from anytok.chat.codegen import Program, compile_template
-from anytok.chat.sandbox import ENVIRONMENT, GLOBALS
+from anytok.chat.messages import Message, reshaped
+from anytok.chat.sandbox import ENVIRONMENT, GLOBALS, RejectedError
 from anytok.chat.work import WORK, Work, spend
 from anytok.errors import TokenizerError, UnsupportedError
 
@@ -30,28 +33,18 @@ class Template:
         if len(source) > limits.MAX_TEMPLATE_LENGTH:
             raise UnsupportedError(f"the chat template is longer than {limits.MAX_TEMPLATE_LENGTH:,} characters")
         self._source = source
-        # The variables that it reads, and the strings that it holds.
-        self.variables: set[str] = set()
-        self.literals: set[str] = set()
-        self._program = self._compile(landmarks=False)
+        with _compiling():
+            tree = ENVIRONMENT.parse(source)
+            # The variables that it reads, and the strings that it holds.
+            self.variables = {node.name for node in tree.find_all(nodes.Name) if node.ctx == "load"}
+            self.literals: set[str] = {node.data for node in tree.find_all(nodes.TemplateData)}
+            self.literals |= {node.value for node in tree.find_all(nodes.Const) if isinstance(node.value, str)}
+            self._program = compile_template(tree, landmarks=False)
 
     @cached_property
     def _program_with_landmarks(self) -> Program:
-        return self._compile(landmarks=True)
-
-    def _compile(self, landmarks: bool) -> Program:
-        try:
-            tree = ENVIRONMENT.parse(self._source)
-            self.variables = {node.name for node in tree.find_all(nodes.Name) if node.ctx == "load"}
-            self.literals = {node.data for node in tree.find_all(nodes.TemplateData)}
-            self.literals |= {node.value for node in tree.find_all(nodes.Const) if isinstance(node.value, str)}
-            return compile_template(tree, landmarks)
-        except TemplateSyntaxError as error:
-            cause = f"line {error.lineno}: {_one_line(error.message)}"
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            # Python's parser reports too deep a nesting as a MemoryError.
-            cause = _one_line(error) or "it nests too deeply"
-        raise TokenizerError(f"the chat template can't be compiled ({cause}); correct it, or pass another as template=")
+        with _compiling():
+            return compile_template(ENVIRONMENT.parse(self._source), landmarks=True)
 
     def render(self, variables: dict[str, Any], landmarks: bool = False) -> Output:
         program = self._program_with_landmarks if landmarks else self._program
@@ -70,6 +63,31 @@ class Template:
             raise MisfitError(f"the chat template fails on these messages ({cause}); check their fields") from error
         finally:
             WORK.reset(previous)
+
+    def fit(self, messages: list[Message], variables: dict[str, Any]) -> tuple[list[Message], Output]:
+        """Renders `messages` in the first shape that the template takes, and returns that shape too."""
+        try:
+            return messages, self.render(variables | {"messages": messages})
+        except MisfitError:
+            for other in reshaped(messages):
+                with suppress(MisfitError, RejectedError):
+                    return other, self.render(variables | {"messages": other})
+            raise
+
+
+@contextmanager
+def _compiling() -> Iterator[None]:
+    try:
+        yield
+    except TemplateSyntaxError as error:
+        raise _uncompilable(f"line {error.lineno}: {_one_line(error.message)}") from None
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        # Python's parser reports too deep a nesting as a MemoryError.
+        raise _uncompilable(_one_line(error) or "it nests too deeply") from None
+
+
+def _uncompilable(cause: str) -> TokenizerError:
+    return TokenizerError(f"the chat template can't be compiled ({cause}); correct it, or pass another as template=")
 
 
 def _describe(stray: Any) -> str:
