@@ -1,6 +1,8 @@
 import copy
 import random
+from datetime import date
 
+import numpy as np
 import pytest
 import tokenizers
 import zoo
@@ -316,6 +318,24 @@ def test_a_budget_drops_whole_old_turns():
         tok.chat([system, *messages], add_generation_prompt=True, max_tokens=len(fits[-1]) - 1)
 
 
+def test_lists_may_be_arrays_and_an_image_is_passed_by():
+    tok, listed = load("qwen3"), with_call({"days": [1, 2], "cities": ["Å"]})
+    arrays = with_call({"days": np.array([1, 2]), "cities": np.array(["Å"])})
+    arrays[0]["content"] = np.array([{"type": "text", "text": listed[0]["content"]}])
+    arrays[1]["tool_calls"] = np.array(arrays[1]["tool_calls"])
+    assert tok.chat(np.array(arrays), np.array(TOOLS)).ids == tok.chat(listed, TOOLS).ids
+    tok = load("gemma-3")
+    with_image = tok.chat(turns([{"type": "image", "image": np.zeros((2, 2, 3), np.uint8)}]))
+    assert with_image.ids == tok.chat(turns([{"type": "image"}])).ids
+
+
+@pytest.mark.parametrize("field", ["reasoning_content", "thinking", "reasoning"])
+def test_structural_tokens_count_in_reasoning_by_any_name(field):
+    tok = load("smollm2").with_tokens(["<call>"])
+    source = chatml("{{ m." + field + " }}", before="{% set unused = '<call>' %}")
+    assert tok.token_to_id("<call>") in tok.chat([message("assistant", "", **{field: "a<call>"})], template=source).ids
+
+
 def test_text_parts_are_joined_for_a_template_that_wants_a_string():
     parts = [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]
     for source in (None, chatml("{{ m.content }}")):
@@ -332,6 +352,9 @@ def test_text_parts_are_joined_for_a_template_that_wants_a_string():
         (turns("a"), {"template": "{{ raise_exception('no\\x1b') }}"}, TokenizerError, r"rejects.*no\\x1b"),
         (turns("a"), {"template": "{% for %}"}, TokenizerError, "line 1"),
         (turns(None), {}, TokenizerError, "content"),
+        (turns(b"a"), {}, TokenizerError, "message 0 is of type bytes"),
+        (turns("a"), {"template": "{{ day }}", "day": date(2020, 1, 1)}, TokenizerError, "type date; give it as a str"),
+        (turns("a"), {"template": "{{ [day] | tojson }}", "day": date(2020, 1, 1)}, TokenizerError, "not JSON"),
         (turns([{"type": "image"}]), {}, TokenizerError, "only text"),
         ([turns("a")], {}, TokenizerError, "chat_batch"),
         ("hello", {}, TokenizerError, "no role"),

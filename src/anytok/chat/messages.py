@@ -28,6 +28,16 @@ _STRUCTURED_ROLES = frozenset(["system", "developer", "assistant"])
 _REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 
 
+class _Opaque:
+    """Stands for an object that is not data, such as an image. A template may pass it by, but not write it."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+
+    def __repr__(self) -> str:
+        raise TokenizerError(f"the chat template writes a value of type {self._kind}; give it as a str")
+
+
 def plain(value: Any) -> Any:
     """`value` made of JSON's types alone, so that a template can reach no method of the caller's objects."""
     if value is None or type(value) in (str, int, float, bool):
@@ -44,9 +54,11 @@ def plain(value: Any) -> Any:
         return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if callable(getattr(value, "model_dump", None)):
         return plain(value.model_dump())
-    if type(value).__module__ == "numpy" and not hasattr(value, "__len__") and hasattr(value, "item"):
-        return plain(value.item())
-    return f"<{type(value).__name__}>"
+    # pandas gives lists as arrays. One of more dimensions, or of floats, holds an image or a sound.
+    is_numpy = type(value).__module__ == "numpy" and hasattr(value, "tolist")
+    if is_numpy and (value.ndim == 0 or (value.ndim == 1 and value.dtype.kind != "f")):
+        return plain(value.tolist())
+    return _Opaque(type(value).__name__)
 
 
 def read_tools(tools: Iterable[Any] | None) -> list[dict[str, Any]] | None:
@@ -92,9 +104,14 @@ def _read(given: Any, number: int, habits: Habits) -> Message:
     # As in transformers, a field that is None is left out, and reasoning goes by each name that templates know.
     message = {key: value for key, value in fields.items() if value is not None}
     message["role"] = ROLES.get(role, role)
-    if (reasoning := next((vouch(message[key]) for key in _REASONING_FIELDS if key in message), None)) is not None:
-        message = {"thinking": reasoning, **message, "reasoning_content": reasoning}
+    if reasonings := {key: vouch(message[key]) for key in _REASONING_FIELDS if key in message}:
+        first = next(iter(reasonings.values()))
+        message = {"thinking": first, **message, **reasonings, "reasoning_content": first}
     content = message.get("content")
+    if type(content) is _Opaque:
+        raise TokenizerError(
+            f"the content of message {number} is of type {content._kind}; give a str or a list of parts"
+        )
     if isinstance(content, list | tuple) and all(type(part) is dict and "type" in part for part in content):
         if not habits.takes_parts(role):
             message["content"] = vouch(_text_of(content, number))
