@@ -3,7 +3,7 @@ import random
 import pytest
 from conversations import load
 
-from anytok import TokenizerError
+from anytok import TokenizerError, deriving
 from anytok.controls import Controls
 
 
@@ -21,6 +21,14 @@ def test_a_prompt_encodes_as_its_whole_text_does(name):
             if rng.random() < 0.5:
                 assert prompt.ids == tok.encode(whole)
         assert (prompt.ids, len(prompt)) == (tok.encode(whole), tok.count(whole))
+
+
+def test_a_token_strips_only_the_spaces_that_its_format_does():
+    tok = load("smollm2").with_tokens(["<|b|>"], True, lstrip=True, rstrip=True)
+    tok = deriving.with_pipeline(tok, added_token_spaces=" \n")
+    prompt = tok.prompt().add_text("a\xa0 ").add_token("<|b|>").add_text(" \xa0c")
+    assert prompt.ids == tok.encode("a\xa0 <|b|> \xa0c")
+    assert tok.decode(prompt.ids) == "a\xa0<|b|>\xa0c"
 
 
 def test_text_stays_text_even_across_calls():

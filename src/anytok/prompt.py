@@ -14,7 +14,7 @@ from anytok.unicode import named
 if TYPE_CHECKING:
     from anytok.tokenizer import Tokenizer
 
-_SPACES = "".join(chr(char) for first, last in named("white_space") for char in range(first, last + 1))
+_WHITE_SPACE = "".join(chr(char) for first, last in named("white_space") for char in range(first, last + 1))
 
 
 class _Names:
@@ -30,6 +30,8 @@ class _Names:
         self.controls = Controls(tokenizer, is_structural)
         self.added = {token.id: token for token in spec.added_tokens}
         self.ids = {token.content: token.id for token in spec.added_tokens}
+        # What a token with `lstrip` or `rstrip` takes in.
+        self.spaces = spec.added_token_spaces or _WHITE_SPACE
 
 
 class Prompt:
@@ -75,7 +77,7 @@ class Prompt:
         """Text, which stays text. Texts that follow one another encode as their concatenation does."""
         if not isinstance(text, str):
             raise TypeError(f"add_text takes a str, not {type(text).__name__}")
-        if text := text.lstrip(_SPACES) if self._skips_spaces else text:
+        if text := text.lstrip(self._names.spaces) if self._skips_spaces else text:
             self._held.append(text)
             self._skips_spaces = False
         return self
@@ -113,7 +115,7 @@ class Prompt:
         if ids:
             first, last = self._names.added.get(ids[0]), self._names.added.get(ids[-1])
             text = "".join(self._held)
-            self._ids += self._encode(text.rstrip(_SPACES) if first and first.lstrip else text, closes=True)[0]
+            self._ids += self._encode(text.rstrip(self._names.spaces) if first and first.lstrip else text, closes=True)[0]
             self._held, self._opens, self._starts_text, self._total = [], True, False, 0.0
             self._skips_spaces = last is not None and last.rstrip
             self._ids += ids
@@ -125,7 +127,7 @@ class Prompt:
         """Settles the held text up to its last cut, and returns the ids that would follow if nothing were added."""
         text = "".join(self._held)
         # Spaces at the end, which a token may yet strip, stay with a character that can close the text.
-        cut = self._tokenizer._engine.previous_cut(text, max(len(text.rstrip(_SPACES)) - 1, 0))
+        cut = self._tokenizer._engine.previous_cut(text, max(len(text.rstrip(self._names.spaces)) - 1, 0))
         if cut:
             ids, self._total = self._encode(text[:cut], closes=False)
             self._ids += ids
