@@ -352,6 +352,7 @@ def test_text_parts_are_joined_for_a_template_that_wants_a_string():
         (turns("a"), {"template": "{{ raise_exception('no\\x1b') }}"}, TokenizerError, r"rejects.*no\\x1b"),
         (turns("a"), {"template": "{% for %}"}, TokenizerError, "line 1"),
         (turns(None), {}, TokenizerError, "content"),
+        (with_call({"day": date.min}), {"template": "{{ messages | tojson }}"}, TokenizerError, "not JSON"),
         (turns(b"a"), {}, TokenizerError, "message 0 is of type bytes"),
         (turns("a"), {"template": "{{ day }}", "day": date(2020, 1, 1)}, TokenizerError, "type date; give it as a str"),
         (turns("a"), {"template": "{{ [day] | tojson }}", "day": date(2020, 1, 1)}, TokenizerError, "not JSON"),

@@ -40,7 +40,7 @@ class _Opaque:
 
 def plain(value: Any) -> Any:
     """`value` made of JSON's types alone, so that a template can reach no method of the caller's objects."""
-    if value is None or type(value) in (str, int, float, bool):
+    if value is None or type(value) in (str, int, float, bool, _Opaque):
         return value
     if isinstance(value, dict | Mapping):
         return {plain(key): item if type(item) is str else plain(item) for key, item in value.items()}
@@ -148,7 +148,7 @@ def _reshape(message: Message, blank: Message, flip: bool) -> Message:
     for call in calls if flip and type(calls) is list else ():
         function = call.get("function", call) if type(call) is dict else None
         if type(function) is dict and (arguments := function.get("arguments")) is not None:
-            with suppress(ValueError):
+            with suppress(TypeError, ValueError):
                 flipped = json.loads(arguments) if type(arguments) is str else json.dumps(arguments, ensure_ascii=False)
                 function["arguments"] = flipped
     return blank | message | {"tool_calls": calls}
