@@ -115,7 +115,9 @@ class Prompt:
         if ids:
             first, last = self._names.added.get(ids[0]), self._names.added.get(ids[-1])
             text = "".join(self._held)
-            self._ids += self._encode(text.rstrip(self._names.spaces) if first and first.lstrip else text, closes=True)[0]
+            if first and first.lstrip:
+                text = text.rstrip(self._names.spaces)
+            self._ids += self._encode(text, closes=True)[0]
             self._held, self._opens, self._starts_text, self._total = [], True, False, 0.0
             self._skips_spaces = last is not None and last.rstrip
             self._ids += ids
