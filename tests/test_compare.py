@@ -206,3 +206,16 @@ def test_command_on_a_folder(command, tmp_path):
 def test_a_dummy_space_that_decoding_takes_back_is_no_change(file):
     tokenizer = anytok.load(zoo.data(f"zoo/{file}"))
     assert all(anytok.compare(text, [tokenizer])[0].lossless for text in ("River bends", " River"))
+
+
+def test_a_model_with_no_unknown_token_is_compared_on_a_text_that_it_knows(tmp_path):
+    made = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0, "cat": 1}))
+    made.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    made.save(path := str(tmp_path / "tokenizer.json"))
+    (result,) = anytok.compare("a  cat", path)
+    assert (result.ids, result.verdict) == ([0, 1], "changes the text")
+
+
+def test_texts_without_labels_are_refused():
+    with pytest.raises(TypeError, match="labels"):
+        compare_texts(["en", "el"], [])

@@ -14,7 +14,7 @@ from anytok import inspection
 from anytok.cli import main
 from anytok.compiler import compile_spec
 from anytok.diffing import differences, witness
-from anytok.spec import BPE, Spec
+from anytok.spec import BPE, Spec, WordLevel
 
 VOCAB = {"a": 0, "b": 1, "c": 2, "ab": 3, "bc": 4, "abc": 5}
 MERGES = [["a", "b"], ["b", "c"], ["ab", "c"]]
@@ -128,3 +128,8 @@ def test_the_last_step_gives_the_references_pieces(model):
     normalized = reference.normalizer.normalize_str(text) if reference.normalizer else text
     assert last_step["pieces"] == [piece for piece, _ in reference.pre_tokenizer.pre_tokenize_str(normalized)]
     assert ids["pieces"] == reference.encode(text).ids
+
+
+def test_a_model_with_no_unknown_token_can_be_inspected():
+    tok = anytok.Tokenizer(compile_spec(Spec(WordLevel(["a", "cat"], None))), "generated")
+    assert "There are no byte tokens, so text that the vocabulary lacks is an error." in inspection.pitfalls(tok)

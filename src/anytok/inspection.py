@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from anytok import describing
 from anytok.byte_alphabet import ALPHABET
 from anytok.compiler.pipeline import Pipeline
+from anytok.errors import TokenizerError
 from anytok.spec import BPE, Spec, WordLevel
 from anytok.tokenizer import Tokenizer
 
@@ -48,13 +49,19 @@ def pitfalls(tokenizer: Tokenizer) -> list[str]:
     if "bos" in roles and roles["bos"] != roles.get("eos") and roles["bos"] not in tokenizer.encode(""):
         found.append("There is a BOS token, but encode does not add it.")
     missing = _missing_bytes(spec)
-    fate = "is silently dropped" if spec.model.unk_id is None else f"becomes {tokens[spec.model.unk_id]}"
+    if spec.model.unk_id is not None:
+        fate = f"becomes {tokens[spec.model.unk_id]}"
+    else:
+        fate = "is silently dropped" if isinstance(spec.model, BPE) else "is an error"
     if missing is None:
         found.append(f"There are no byte tokens, so text that the vocabulary lacks {fate}.")
     elif missing:
         found.append(f"No token stands for the bytes {bytes(missing).hex(' ').upper()}, so each {fate}.")
     for change, text in {"Capitals": "Ab", "Runs of spaces": "a  b", "Line ends": "a\nb", "Accents": "é"}.items():
-        ids = tokenizer.encode(text, add_special_tokens=False)
+        try:
+            ids = tokenizer.encode(text, add_special_tokens=False)
+        except TokenizerError:
+            continue
         if spec.model.unk_id not in ids and (decoded := tokenizer.decode(ids)) != text:
             found.append(f"{change} do not survive: {text!r} decodes as {decoded!r}.")
     if spec.parse_special and (special := next((token for token in spec.added_tokens if token.special), None)):

@@ -111,10 +111,13 @@ def compare_texts(
 ) -> Table:
     """The figures of each tokenizer for each labelled text. Only one text is held at a time."""
     loaded = _load_all(tokenizers)
-    rows = [
-        (label, [add_up(each[0], [_run(*each, text, add_special_tokens, parse_special)]) for each in loaded])
-        for label, text in (texts.items() if isinstance(texts, Mapping) else texts)
-    ]
+    rows = []
+    for labelled in texts.items() if isinstance(texts, Mapping) else texts:
+        if isinstance(labelled, str):
+            raise TypeError("compare_texts takes texts with labels; pass a dict from each label to its text")
+        label, text = labelled
+        cells = [add_up(name, [_run(name, each, text, add_special_tokens, parse_special)]) for name, each in loaded]
+        rows.append((label, cells))
     return Table([name for name, _ in loaded], rows)
 
 

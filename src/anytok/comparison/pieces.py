@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from msgspec import Struct
 
+from anytok.errors import TokenizerError
 from anytok.steps import Metaspace
 
 if TYPE_CHECKING:
@@ -75,9 +76,14 @@ class Layout:
         encode = self.tokenizer.encode
         letter = "a" if "a" in self.tokenizer.spec.model.vocab else ""
         plain = encode(letter, False, False)
-        return frozenset(
-            char for char in set(self.text) if char.isspace() or encode(letter + char, False, False) == plain
-        )
+
+        def is_deleted(char: str) -> bool:
+            try:
+                return encode(letter + char, False, False) == plain
+            except TokenizerError:  # it reached a model that has no unknown token
+                return False
+
+        return frozenset(char for char in set(self.text) if char.isspace() or is_deleted(char))
 
     @cached_property
     def lost(self) -> int:
