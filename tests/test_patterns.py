@@ -189,7 +189,7 @@ def test_refusals_name_the_construct(source, dialect, construct):
 @pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("source", ["(a\n", "a)", "[a", "[]", "a\\", "*a", "[z-a]", r"\p{L", r"\u12", "(?"])
 def test_bad_syntax(source, dialect):
-    with pytest.raises(TokenizerError, match=r"\AThe pattern .* is not valid: .*\Z"):
+    with pytest.raises(TokenizerError, match=r"\Athe pattern .* is not valid: .*\Z"):
         parse(Regex(source, dialect))
 
 

@@ -35,8 +35,8 @@ def find_spans(source: str, text: str) -> list[tuple[int, int]]:
                 position = previous_end = end
     except TimeoutError:
         raise TokenizerError(
-            f"The tokenizer's pattern backtracks too much on this text of {len(text)} characters. "
-            "Encode the text in shorter parts, or simplify the pattern."
+            f"the tokenizer's pattern backtracks too much on this text of {len(text)} characters; "
+            "encode the text in shorter parts, or simplify the pattern"
         ) from None
     return spans
 

@@ -20,9 +20,9 @@ class Scanner:
         self.ranges = 0
         self.last_range_over_ascii = -1
 
-    def peek(self, offset: int = 0) -> str:
-        """A character ahead, or "" past the end."""
-        return self.source[self.position + offset : self.position + offset + 1]
+    def peek(self) -> str:
+        """The next character, or "" at the end."""
+        return self.source[self.position : self.position + 1]
 
     def at(self, *texts: str) -> bool:
         return self.source.startswith(texts, self.position)
@@ -65,12 +65,12 @@ class Scanner:
             raise self.unsupported(f"more than {limits.MAX_PATTERN_RANGES} ranges of characters")
 
     def invalid(self, cause: str) -> TokenizerError:
-        return TokenizerError(f"{self._place()} is not valid: {cause}. Correct the pattern.")
+        return TokenizerError(f"{self._place()} is not valid: {cause}; correct it")
 
     def unsupported(self, construct: str) -> UnsupportedError:
-        return UnsupportedError(f"{self._place()} has {construct}, which anytok does not support. Rewrite that part.")
+        return UnsupportedError(f"{self._place()} has {construct}, which anytok does not support; rewrite that part")
 
     def _place(self) -> str:
         start, end = max(self.position - 40, 0), self.position + 20
         excerpt = "..." * (start > 0) + self.source[start:end] + "..." * (end < len(self.source))
-        return f"The pattern {excerpt!r}, near character {self.position},"
+        return f"the pattern {excerpt!r}, near character {self.position},"
