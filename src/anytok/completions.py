@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from anytok.errors import UnsupportedError
+from anytok.merge_rule import merge_steps
 from anytok.spec import BPE
-from anytok.unicode import named
+from anytok.unicode import contains, named
 
 if TYPE_CHECKING:
     from anytok.tokenizer import Tokenizer
@@ -37,7 +38,7 @@ def split_unstable(
             completions.add(tuple(longer[: bisect_left(ends, len(rest)) + 1]))
     # A last blank may part from those before it, to join the word that follows.
     last = rest.decode()[-1]
-    if (cut := len(rest) - len(last.encode())) and any(low <= ord(last) <= high for low, high in named("white_space")):
+    if (cut := len(rest) - len(last.encode())) and contains(named("white_space"), ord(last)):
         completions.add((*_merge(rest[:cut], ranks), *_merge(rest[cut:], ranks)))
     return ids[:start], sorted(map(list, completions))
 
@@ -63,7 +64,6 @@ def _starting_with(prefix: bytes, tokens: list[bytes]) -> Iterator[bytes]:
 def _merge(piece: bytes, ranks: dict[bytes, int]) -> list[int]:
     """The engine takes only text, and these bytes may be neither valid UTF-8 nor one piece."""
     parts = [piece[at : at + 1] for at in range(len(piece))]
-    while pairs := [(ranks[a + b], at) for at, (a, b) in enumerate(pairwise(parts)) if a + b in ranks]:
-        at = min(pairs)[1]
-        parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    for _ in merge_steps(parts, lambda pair: ranks.get(pair[0] + pair[1])):
+        pass
     return [ranks[part] for part in parts]

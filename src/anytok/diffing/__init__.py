@@ -1,6 +1,6 @@
 """The differences between two tokenizers. Two ways of writing the same thing are none, where that can be proved."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
@@ -24,7 +24,7 @@ class Difference(NamedTuple):
     b: str | None
 
 
-def differences(a: Spec, b: Spec, ignore: Iterable[str] = ()) -> list[Difference]:
+def differences(a: Spec, b: Spec, ignore: Collection[str] = ()) -> list[Difference]:
     """`ignore` names fields of `Spec`."""
     b = structs.replace(b, **{field: getattr(a, field) for field in ignore if field not in ("single", "pair")})
     tokens_a, tokens_b = a.tokens(), b.tokens()
@@ -77,7 +77,7 @@ def _added(spec: Spec) -> dict[str, str]:
     }
 
 
-def _templates(spec: Spec, ignore: Iterable[str]) -> dict[str, str]:
+def _templates(spec: Spec, ignore: Collection[str]) -> dict[str, str]:
     tokens = spec.tokens()
     names = (name for name in ("single", "pair") if name not in ignore)
     return {name: _Shown(describing.template(getattr(spec, name), tokens)) for name in names}

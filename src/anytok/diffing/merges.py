@@ -6,9 +6,9 @@ those pairs in the same order merge every text alike, whether they list merges o
 """
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import NamedTuple
 
+from anytok.merge_rule import merge_steps
 from anytok.spec import BPE
 
 Pair = tuple[str, str]
@@ -54,13 +54,7 @@ def _has_stand_ins(model: BPE, listed: dict[Pair, int]) -> bool:
 
 def _last_merge(token: str, rank: Callable[[Pair], int | None]) -> Pair | None:
     symbols = list(token)
-    ranks = list(map(rank, pairwise(symbols)))
-    while (lowest := min((value for value in ranks if value is not None), default=None)) is not None:
+    for _ in merge_steps(symbols, rank):
         if len(symbols) == 2:
             return symbols[0], symbols[1]
-        at = ranks.index(lowest)
-        symbols[at : at + 2] = [symbols[at] + symbols[at + 1]]
-        del ranks[at]
-        for near in range(max(at - 1, 0), min(at + 1, len(ranks))):
-            ranks[near] = rank((symbols[near], symbols[near + 1]))
     return None

@@ -9,26 +9,8 @@ from anytok.tokenizer import Tokenizer
 
 # What patterns, normalizers and prefixes tell apart.
 _FRAGMENTS = [
-    *[
-        "a",
-        "The",
-        "HTTP",
-        "camelCase",
-        "'s",
-        "'LL",
-        "1",
-        "23",
-        "4567",
-        ".",
-        "?!",
-        "/",
-        "_",
-        "$",
-        "’",
-        "▁",
-        "\0",
-        "\x1b",
-    ],
+    *["a", "The", "HTTP", "camelCase", "'s", "'LL", "1", "23", "4567"],
+    *[".", "?!", "/", "_", "$", "’", "▁", "\0", "\x1b"],
     *[" ", " ", "  ", "\t", "\n", "\n\n", "\r\n", "\xa0", "\u3000", "\u200d", "\ufeff"],
     *["é", "e\u0301", "İ", "ﬁ", "²", "Ａ", "中", "あ", "한", "ß", "ж", "कि", "ก็", "😀", "👍🏽"],
 ]
