@@ -4,6 +4,10 @@ import pytest
 
 from anytok import table_cache
 
+# Before the Hub's client is imported, which would give a busy machine ten seconds for each answer.
+os.environ.setdefault("HF_HUB_ETAG_TIMEOUT", "120")
+os.environ.setdefault("HF_HUB_DOWNLOAD_TIMEOUT", "120")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_table_cache(tmp_path_factory):

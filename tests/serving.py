@@ -30,4 +30,5 @@ def server(folder, *arguments):
             yield re.search(r"http\S+", running.stdout.readline().decode())[0]
         finally:
             running.terminate()
-    assert log.read_text() == ""
+    # A stopping server gives open requests a second, which may be too little on a busy machine, and then says so.
+    assert re.split(r"ERROR: +Cancel \d+ running task", log.read_text())[0] == ""

@@ -1,10 +1,12 @@
 """Small corpora, their reference ids, and a plain reader of each shard format."""
 
 import json
+import os
 import random
 import struct
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -15,6 +17,8 @@ import anytok
 
 WORDS = ["the", " token", " shards", "\n", "\r\n", " naïve", " 分词", " 🙂", '"', "\\", "\t", " 2024", "\u2028", "\0"]
 TEXTS = ["Hello, world", "", "one<|endoftext|>two</s> <s>[SEP]", "  \n", "naïve 分词 🙂"]
+# With this as PYTHONPATH, another process can import `dying`, and finds the same anytok as this one.
+IMPORT_PATH = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
 
 
 def texts(count, seed=0):

@@ -4,26 +4,31 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import ray_instance
 import shards
 import zoo
 
-from anytok.corpus import write_shards
+from anytok import TokenizerError
+from anytok.corpus import count_tokens, write_shards
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="kills with SIGKILL")
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux", reason="kills with SIGKILL, and reserves ports as Linux allows"
+)
 TESTS = Path(__file__).parent
 
 
 @pytest.fixture(scope="module")
 def cluster():
     """Runs `anytok corpus` on an instance whose first worker to finish unit 2 is killed."""
-    # The paths of Ray's sockets must be short.
-    with tempfile.TemporaryDirectory(prefix="ray") as folder:
+    # The paths of Ray's sockets must be short. Its agents may still write logs as the folder goes.
+    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("RAY_", "OTEL_"))}
         environment |= ray_instance.ENVIRONMENT | {"no_proxy": "*", "NO_PROXY": "*", "no_grpc_proxy": "127.0.0.1"}
-        environment |= {"PYTHONPATH": str(TESTS), "DIE_AT": "shard-000002-00000.bin", "DIED": f"{folder}/died"}
+        environment |= {"DIE_AT": "shard-000002-00000.bin", "DIED": f"{folder}/died"}
+        environment["PYTHONPATH"] = shards.IMPORT_PATH
         start = [sys.executable, TESTS / "ray_instance.py", folder]
         with subprocess.Popen(start, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as ray:
             address = ray.stdout.readline().strip()
@@ -61,3 +66,19 @@ def test_a_workers_error_is_one_line(cluster, tmp_path):
     assert done.returncode == 1
     assert done.stderr.startswith(f"anytok: cannot read {path}")
     assert done.stderr.count("\n") == 1
+
+
+class RayError(Exception):
+    pass
+
+
+@pytest.mark.parametrize("kind", [ConnectionError, ValueError, RuntimeError, RayError])
+def test_each_way_in_which_joining_fails_is_one_line(kind, tmp_path, monkeypatch):
+    def init(**options):
+        raise kind("Versions differ:\n    Ray: 1\n    Python: 2\n")
+
+    stand_in = SimpleNamespace(is_initialized=lambda: False, init=init, exceptions=SimpleNamespace(RayError=RayError))
+    monkeypatch.setitem(sys.modules, "ray", stand_in)
+    (tmp_path / "a.txt").write_text("a")
+    with pytest.raises(TokenizerError, match=r"at auto \(Versions differ: Ray: 1 Python: 2\); check"):
+        count_tokens(tmp_path / "a.txt", shards.tokenizer(), ray="auto")

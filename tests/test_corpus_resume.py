@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import shards
@@ -32,8 +31,9 @@ def run(tmp_path):
     def in_process(preamble, *options, **environment):
         code = f"{preamble}; from anytok.cli import main; raise SystemExit(main())"
         arguments = ["corpus", *inputs, "-t", zoo.folder("gpt2"), "-o", tmp_path / "out", "--shard-size", "15kB"]
-        environment |= os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
-        command = [sys.executable, "-c", code, *arguments, *options]
+        environment |= os.environ | {"PYTHONPATH": shards.IMPORT_PATH}
+        # Under a limit on the size of files, Python may leave a cut-off .pyc behind.
+        command = [sys.executable, "-B", "-c", code, *arguments, *options]
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
     run.inputs, run.in_process = inputs, in_process

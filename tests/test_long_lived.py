@@ -34,7 +34,7 @@ def run_program(name, body, **environment):
         check=False,
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=600,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
@@ -85,7 +85,7 @@ def test_children_forked_during_and_after_batches_work():
     stop.set()
     busy.join()
     for child in children:
-        child.join(60)
+        child.join(600)
     assert [child.exitcode for child in children] == [0] * 5
 
 

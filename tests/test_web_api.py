@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -28,11 +28,17 @@ def folder(tmp_path_factory):
     return folder
 
 
+def connect(address):
+    """It reuses no connection, since the server may close an idle one just as a request sets out on it."""
+    fresh = httpx.Limits(keepalive_expiry=0)
+    return httpx.Client(base_url=address, trust_env=False, verify=False, timeout=600, limits=fresh)
+
+
 @pytest.fixture(scope="module")
 def client(folder):
     with (
         serving.server(folder, "-t", "gpt-2", "./given", "--allow-host", "tokens.test") as address,
-        httpx.Client(base_url=address, trust_env=False, timeout=60) as client,
+        connect(address) as client,
     ):
         yield client
 
@@ -119,21 +125,36 @@ def test_survives_a_bounded_load(client):
         text = f"Request {number} 世界 " * (5000 if number % 40 == 0 else 20)
         ids = gpt2.encode(text)
         body = {"text": text, "tokenizers": ["gpt-2", "bert", "t5"], "end": 500}
-        assert client.post("/api/compare", json=body).json()[0]["count"] == len(ids)
-        assert client.post("/tokenize", json={"text": text}).json()["ids"] == ids
-        assert client.post("/detokenize", json={"ids": ids}).json()["text"] == text
+        with connect(client.base_url) as own:
+            assert own.post("/api/compare", json=body).json()[0]["count"] == len(ids)
+            assert own.post("/tokenize", json={"text": text}).json()["ids"] == ids
+            assert own.post("/detokenize", json={"ids": ids}).json()["text"] == text
 
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(work, range(160)))
 
 
 def test_each_name_is_loaded_once_and_the_oldest_is_dropped(monkeypatch):
-    loads, everyone = [], threading.Barrier(8)
-    monkeypatch.setattr(shelf, "load_name", lambda name: threading.Event().wait(0.02) or loads.append(name) or name)
+    loads, everyone = [], threading.Barrier(8, timeout=600)
+
+    class Awaited(Future):
+        def result(self):
+            if not self.done():
+                everyone.wait()
+            return super().result()
+
+    def load_name(name):
+        if not loads:
+            everyone.wait()  # so the first load ends only when seven others have asked for it
+        loads.append(name)
+        return name
+
+    monkeypatch.setattr(shelf, "Future", Awaited)
+    monkeypatch.setattr(shelf, "load_name", load_name)
     monkeypatch.setattr(limits, "MAX_SERVED_TOKENIZERS", 2)
     held = shelf.Shelf(["unused"])
     with ThreadPoolExecutor(8) as pool:
-        assert set(pool.map(lambda _: (everyone.wait(), held.get("a"))[1], range(8))) == {"a"}
+        assert set(pool.map(held.get, "a" * 8)) == {"a"}
     for name in "bacab":
         held.get(name)
     assert loads == ["a", "b", "c", "b"]

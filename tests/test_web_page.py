@@ -15,7 +15,27 @@ import anytok
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on PATH")
-expect.set_options(timeout=30_000)
+PATIENCE_MS = 180_000
+expect.set_options(timeout=PATIENCE_MS)
+# A toast goes after two seconds, which a busy machine could sleep through.
+KEEP_TOASTS = """addEventListener("DOMContentLoaded", () => {
+  const toast = document.getElementById("toast");
+  const keep = () => toast.textContent && (toast.dataset.said = toast.textContent);
+  if (toast) new MutationObserver(keep).observe(toast, { childList: true });
+})"""
+# Only promises lie between the delivery of the reply and what the page makes of it, so a timer fires after that.
+HOLD_NEXT = """(path) => {
+  const send = fetch;
+  window.fetch = (url, options) => url !== path ? send(url, options) : new Promise((deliver) => {
+    window.fetch = send;
+    window.release = async () => {
+      const response = await send(url, options), reply = await response.json();
+      deliver({ ok: response.ok, json: async () => reply });
+      await new Promise((done) => setTimeout(done));
+      return reply;
+    };
+  });
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +48,17 @@ def address(tmp_path_factory):
 def context():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", *OFFLINE])
-        yield browser.new_context(permissions=["clipboard-read", "clipboard-write"], color_scheme="light")
+        context = browser.new_context(permissions=["clipboard-read", "clipboard-write"], color_scheme="light")
+        context.set_default_timeout(PATIENCE_MS)
+        context.add_init_script(KEEP_TOASTS)
+        yield context
+
+
+def visit(page, address):
+    """Returns when both tokenizers are drawn everywhere, so that nothing moves later."""
+    page.goto(address)
+    expect(page.locator(".card[data-status=ready]")).to_have_count(2)
+    expect(page.locator("#heat thead th")).to_have_text(["", "gpt-2", "bert"])
 
 
 @pytest.fixture
@@ -36,8 +66,7 @@ def page(context, address):
     page, faults = context.new_page(), []
     page.on("pageerror", faults.append)
     page.on("request", lambda request: request.url.removeprefix("blob:").startswith(address) or faults.append(request))
-    page.goto(address)
-    expect(page.locator(".card[data-status=ready]")).to_have_count(2)
+    visit(page, address)
     yield page
     page.close()
     assert faults == []
@@ -57,22 +86,21 @@ def enter(page, text):
     expect(card(page, "gpt-2", ".pieces")).to_have_js_property("textContent", text)
 
 
+def expect_toast(page, words):
+    expect(page.locator("#toast")).to_have_attribute("data-said", re.compile(re.escape(words)))
+
+
 def copied(page, button):
-    page.locator("#toast").evaluate("(toast) => toast.replaceChildren()")
+    page.locator("#toast").evaluate("(toast) => delete toast.dataset.said")
     button.click()
-    expect(page.locator("#toast")).to_contain_text("Copied")
+    expect_toast(page, "Copied")
     return page.evaluate("navigator.clipboard.readText()")
 
 
 def hold_next(page, path):
-    """A list that gets the next request for `path`, which waits there."""
-    held = []
-
-    def hold(route):
-        held.append(route)
-
-    page.route(f"**/{path}", hold, times=1)
-    return held
+    """Holds the next request for `path`. The result releases it, and gives the reply once the page has handled it."""
+    page.evaluate(HOLD_NEXT, path)
+    return lambda: page.evaluate("release()")
 
 
 def drop(page, selector, files):
@@ -116,13 +144,13 @@ def test_pointing_and_arrow_keys_light_the_same_text(page):
 
 
 def test_an_error_stays_on_its_card(page):
-    held = hold_next(page, "api/load")
+    release = hold_next(page, "api/load")
     page.get_by_role("button", name="t5", exact=True).click()
     expect(card(page, "t5", ".waiting")).to_be_visible()
     page.fill("#repository", "nobody/nothing")
     page.press("#repository", "Enter")
     expect(card(page, "nobody/nothing", ".failure")).to_contain_text("HF_HUB_OFFLINE")
-    held[0].continue_()
+    release()
     expect(page.locator("#bars .name")).to_have_text(["gpt-2", "bert", "t5"])
     page.get_by_label("Remove bert").click()
     expect(page.locator("#bars .name")).to_have_text(["gpt-2", "t5"])
@@ -130,12 +158,10 @@ def test_an_error_stays_on_its_card(page):
 
 def test_a_late_reply_is_dropped(page):
     enter(page, "first")
-    held = hold_next(page, "api/compare")
+    release = hold_next(page, "api/compare")
     page.fill("#text", "an old text")
     enter(page, "new")
-    with page.expect_event("requestfinished", lambda request: "an old text" in (request.post_data or "")):
-        held[0].continue_()
-    page.wait_for_timeout(200)
+    assert "".join(piece["text"] for piece in release()[0]["pieces"]) == "an old text"
     assert card(page, "gpt-2", ".pieces").text_content() == "new"
 
 
@@ -158,7 +184,7 @@ def test_ids_link_and_exports(page):
     assert json.loads(copied(page, card(page, "bert", ".copy"))) == ids
     link = copied(page, page.locator("#copy-link"))
     page.goto("about:blank")
-    page.goto(link)
+    visit(page, link)
     expect(card(page, "bert", ".piece:visible")).to_have_text(list(map(str, ids)))
     with page.expect_download() as download:
         page.get_by_label("Export JSON").click()
@@ -176,7 +202,7 @@ def test_a_dropped_file_keeps_its_line_ends_through_an_edit(page, gpt2):
         page.press("#text", key)
     assert gpt2.decode(json.loads(copied(page, card(page, "gpt-2", ".copy")))) == "one\r\ntwoxthree"
     drop(page, "#editor", {"b.txt": "é".encode("utf-16")})
-    expect(page.locator("#toast")).to_contain_text("b.txt is not UTF-8")
+    expect_toast(page, "b.txt is not UTF-8")
 
 
 def test_heat_map_of_the_users_files(page):

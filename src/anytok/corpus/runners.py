@@ -64,9 +64,11 @@ def run_on_ray(job: Job, units: list[Unit], advance: Advance, address: str) -> G
     if connects:
         try:
             ray.init(address=address, log_to_driver=False, logging_level="error")
-        except (ConnectionError, ValueError) as error:
+        # A RuntimeError says that the versions differ, or that this machine is no node of the cluster.
+        except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+            reason = " ".join(str(error).split())[:400]
             raise TokenizerError(
-                f"cannot reach Ray at {address} ({_last_line(error)}); check the address with `ray status`"
+                f"cannot reach Ray at {address} ({reason}); check the address with `ray status`"
             ) from error
     tasks = deque[object]()
     try:
