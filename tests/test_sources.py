@@ -13,7 +13,7 @@ from huggingface_hub import close_session
 
 from anytok import TokenizerError, formats
 from anytok.formats.rank_file import ENCODINGS
-from anytok.sources import locate, openai, short_names
+from anytok.sources import hub_client, locate, openai, short_names
 
 OLD, NEW = "a" * 40, "b" * 40
 GPT2 = "openai-community/gpt2"
@@ -27,9 +27,12 @@ class Handler(BaseHTTPRequestHandler):
         server.requests.append(path)
         if server.down:
             return self.answer(502)
+        if refusal := server.refusals.get(path.rpartition("/")[2]):
+            return self.answer(refusal[0], headers={"X-Error-Message": refusal[1]})
         if path in server.plain:
             return self.answer(200, server.plain[path])
-        owner, name, _, revision, file = [*path.removeprefix("/api/models")[1:].split("/", 4), "", "", ""][:5]
+        route = path.removeprefix("/api/models").replace("refs/pr/7", "main")
+        owner, name, _, revision, file = [*route[1:].split("/", 4), "", "", ""][:5]
         repository = f"{owner}/{name}"
         commit = server.main if revision in ("", "main") else revision
         if repository not in (GPT2, "team/model", "team/gated"):
@@ -80,6 +83,7 @@ def server(tmp_path, monkeypatch):
             NEW: {"tokenizer.json": b"new", "additional_chat_templates/rag.jinja": b"R"},
         }
         server.main, server.plain, server.requests, server.down = OLD, {}, [], False
+        server.refusals = {}  # a status and a message, by the last part of the path
         address = f"http://127.0.0.1:{server.server_port}"
         allow_only(server.server_address, monkeypatch)
         monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
@@ -88,12 +92,15 @@ def server(tmp_path, monkeypatch):
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
         monkeypatch.setattr(openai, "ADDRESS", f"{address}/encodings/")
+        monkeypatch.setattr(openai, "_TIMEOUT_SECONDS", 600)
+        for name in ("ETAG", "DOWNLOAD"):
+            monkeypatch.setattr(f"huggingface_hub.constants.HF_HUB_{name}_TIMEOUT", 600)
         monkeypatch.setenv("HF_ENDPOINT", address)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         close_session()
         for name in ("HF_HUB_CACHE", "TIKTOKEN_CACHE_DIR", "ANYTOK_CACHE"):
             monkeypatch.setenv(name, str(tmp_path / name))
-        for name in ("ANYTOK_PATH", "HF_HUB_OFFLINE"):
+        for name in ("ANYTOK_PATH", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"):
             monkeypatch.delenv(name, raising=False)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -168,6 +175,67 @@ def test_hub_errors_give_the_remedy(server):
     server.commits[OLD] = {"q4.gguf": b"GGUF"}
     with pytest.raises(TokenizerError, match="only inside GGUF weights"):
         content("team/model")
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "words"),
+    [
+        (401, "Invalid credentials in Authorization header", "does not accept your token"),
+        (403, "Access to this resource is disabled.", "has disabled team/model"),
+        (403, "This token may not read gated repositories", r"\(403 This token may not read gated repositories\)"),
+        (429, "", "limiting your requests.*HF_TOKEN"),
+    ],
+)
+def test_a_refusal_is_told_from_a_gate(server, status, message, words):
+    server.refusals["main"] = status, message
+    with pytest.raises(TokenizerError, match=words):
+        content("team/model")
+
+
+def test_faults_on_this_side_are_not_blamed_on_the_hub(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.utils._headers.get_token", lambda: None)
+    with pytest.raises(TokenizerError, match="token=True.*hf auth login"):
+        content("team/model", token=True)
+    (tmp_path / "HF_HUB_CACHE").write_text("a file in the folder's place")
+    with pytest.raises(TokenizerError, match="cannot keep team/model in the Hub's cache.*Not a directory"):
+        content("team/model")
+
+
+def test_a_download_that_was_cut_short_does_not_stand_in(server):
+    server.refusals["tokenizer_config.json"] = 403, ""
+    with pytest.raises(TokenizerError, match="refused"):
+        content("team/model")
+    server.down = True
+    with pytest.raises(TokenizerError, match="502"):
+        content("team/model")
+
+
+def test_a_branch_that_moves_meanwhile_gives_the_files_of_one_commit(server, monkeypatch):
+    server.commits[NEW] |= {"tokenizer_config.json": b"{ }"}
+    download = hub_client.download
+    monkeypatch.setattr(hub_client, "download", lambda *arguments: setattr(server, "main", NEW) or download(*arguments))
+    for revision in (None, NEW):
+        files = locate("team/model", revision, None)
+        assert Path(files.path).read_bytes() == b"new"
+        assert list(files.companions) == ["tokenizer_config.json", "additional_chat_templates/rag.jinja"]
+
+
+def test_a_revision_may_have_slashes(server):
+    content("team/model")
+    server.main = NEW
+    assert content("team/model", "refs/pr/7") == b"new"
+    server.down = True
+    assert (content("team/model", "refs/pr/7"), content("team/model")) == (b"new", b"old")
+
+
+def test_the_older_offline_switch_counts_as_it_does_for_the_client(server, monkeypatch):
+    server.plain["/encodings/r50k_base.tiktoken"] = b"ranks"
+    sha256 = hashlib.sha256(b"ranks").hexdigest()
+    monkeypatch.setenv("TRANSFORMERS_OFFLINE", "1")
+    with pytest.raises(TokenizerError, match="TRANSFORMERS_OFFLINE is set"):
+        openai.fetch("r50k_base", sha256)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+    assert openai.fetch("r50k_base", sha256) == b"ranks"
 
 
 def test_rank_files_are_checked_and_shared_with_tiktoken(server):

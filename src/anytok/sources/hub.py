@@ -27,12 +27,17 @@ def fetch(repository: str, revision: str | None, token: str | bool | None, *, se
     try:
         commit, listing = hub_client.list_files(repository, revision, token)
         wanted = _wanted(repository, listing)
+        # The tokenizer's own file comes last, so that a download that is cut short leaves nothing that looks usable.
+        first, *others = reversed(wanted)
         # Only a download by the revision's name makes the client note which commit that is.
         first_revision = commit if commit == copy.commit else revision
-        path = hub_client.download(repository, wanted[0], first_revision, token, _cache_folder())
-        commit = os.path.basename(os.path.dirname(path))
-        for name in wanted[1:]:
-            hub_client.download(repository, name, commit, token, _cache_folder())
+        path = hub_client.download(repository, first, first_revision, token, _cache_folder())
+        served = os.path.normpath(path).split(os.sep)[-2 - first.count("/")]
+        if served != commit and not _is_commit(revision):
+            # The branch has moved since it was listed, or the client was turned away and fell back on an older copy.
+            return fetch(repository, served, token, settled=True)
+        for name in others:
+            path = hub_client.download(repository, name, commit, token, _cache_folder())
     except hub_client.UnreachableError:
         if files := copy.whole() or copy.usable():
             return files

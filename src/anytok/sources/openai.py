@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from anytok.errors import TokenizerError
+from anytok.sources.offline import offline_switch
 from anytok.sources.short_names import RANK_FILES
 
 ADDRESS = "https://openaipublic.blob.core.windows.net/encodings/"
@@ -51,8 +52,8 @@ def _download(url: str) -> bytes:
     from urllib.request import urlopen
 
     remedy = f"put {url.rpartition('/')[2]} in a folder on ANYTOK_PATH"
-    if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
-        raise TokenizerError(f"{url} is not in tiktoken's cache and HF_HUB_OFFLINE is set; unset it, or {remedy}")
+    if switch := offline_switch():
+        raise TokenizerError(f"{url} is not in tiktoken's cache and {switch} is set; unset it, or {remedy}")
     try:
         with urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
             content: bytes = response.read(_MOST_BYTES)
