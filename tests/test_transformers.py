@@ -4,8 +4,10 @@ import copy
 import json
 import pickle
 import random
+import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import families
 import pytest
@@ -18,6 +20,7 @@ from transformers import AutoTokenizer, PreTrainedTokenizerBase, PreTrainedToken
 
 import anytok
 from anytok import UnsupportedError
+from anytok.adapters.transformers import AnytokTokenizer
 from anytok.export import DIFFERENCES
 
 TEXT = "The Quick brown fox isn't 東京, is it ?"
@@ -149,6 +152,37 @@ def test_changes_act_as_on_the_stock_tokenizer_and_survive(name, has_backend, tm
         assert behaviour(tokenizer) == behaviour(theirs)
     assert ours.backend_tokenizer.encode(TEXT).ids == ours.encode(TEXT)
     assert len(untouched) == families.load(name).vocab_size == size
+
+
+def test_from_pretrained_adds_the_tokens_that_only_the_configuration_lists(tmp_path):
+    shutil.copy(zoo.folder("gpt2") / "tokenizer.json", tmp_path)
+    listed = {"50257": {"content": "<new>", "lstrip": True}, "50256": {"content": "<|endoftext|>", "rstrip": True}}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"added_tokens_decoder": listed}))
+    ours, theirs = (kind.from_pretrained(tmp_path) for kind in (AnytokTokenizer, PreTrainedTokenizerFast))
+    text = "a <new><|endoftext|> b"
+    assert ours.encode(text) == theirs.encode(text) == [64, 50257, 50256, 65]
+
+
+def test_from_pretrained_keeps_to_the_revision_and_subfolder_of_a_bare_vocabulary(tmp_path):
+    snapshot = tmp_path / "models--team--model/snapshots" / ("a" * 40)
+    for folder, words in {snapshot: "no yes", snapshot / "inner": "yes no"}.items():
+        folder.mkdir(parents=True)
+        (folder / "vocab.txt").write_text("\n".join(f"[UNK] [CLS] [SEP] [PAD] {words}".split()))
+    cached = {"revision": snapshot.name, "cache_dir": tmp_path, "local_files_only": True}
+    for source, options in {snapshot: {}, "team/model": cached}.items():
+        tokenizer = AnytokTokenizer.from_pretrained(source, subfolder="inner", **options)
+        assert tokenizer(["yes", "yes no"], padding=True).input_ids == [[1, 4, 2, 3], [1, 4, 5, 2]]
+
+
+def test_threads_share_it_with_their_own_lengths():
+    ours = families.load("bert").to_transformers()
+
+    def lengths(length):
+        options = {"padding": "max_length", "truncation": True, "max_length": length}
+        return {len(row) for _ in range(20) for row in ours(["a", TEXT], **options).input_ids}
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lengths, range(3, 11))) == [{length} for length in range(3, 11)]
 
 
 def test_what_is_changed_in_the_backend_takes_effect():

@@ -9,13 +9,14 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tokenizers import AddedToken
 from transformers import BatchEncoding, PreTrainedTokenizerBase, TokenizersBackend
 from transformers.tokenization_utils_base import TruncationStrategy
-from transformers.utils import PaddingStrategy
+from transformers.utils import PaddingStrategy, cached_file
 from transformers.utils.chat_template_utils import encode_marked_chat
 
 from anytok import deriving, export, spec
@@ -23,9 +24,14 @@ from anytok.adapters.transformers_backend import ALL_PARTS, DECODING_PARTS, ENCO
 from anytok.adapters.transformers_rows import RowEncodings
 from anytok.atomic import replace_files
 from anytok.errors import TokenizerError
+from anytok.formats.pieces import template
 from anytok.inputs.call import call
 from anytok.loading import load
+from anytok.sources.files import USUAL_NAMES, companions
 from anytok.tokenizer import Tokenizer
+
+# The options of `from_pretrained` that say where the files are.
+_PLACE_OPTIONS = ("revision", "subfolder", "token", "cache_dir", "local_files_only", "force_download")
 
 
 def to_transformers(tokenizer: Tokenizer, options: dict[str, Any]) -> AnytokTokenizer:
@@ -34,10 +40,27 @@ def to_transformers(tokenizer: Tokenizer, options: dict[str, Any]) -> AnytokToke
         "name_or_path": os.path.dirname(tokenizer.source),
         "model_max_length": described.model_max_length,
         "chat_template": templates["default"] if list(templates) == ["default"] else dict(templates) or None,
-        **{f"{role}_token": tokenizer.vocabulary.unnormalized(id_) for role, id_ in described.roles.items()},
+        **_role_tokens(tokenizer),
         **export.conventions(described),
     }
     return AnytokTokenizer(tokenizer, **{key: value for key, value in settings.items() if value} | options)
+
+
+def _role_tokens(tokenizer: Tokenizer) -> dict[str, str]:
+    return {f"{role}_token": tokenizer.vocabulary.unnormalized(id_) for role, id_ in tokenizer.spec.roles.items()}
+
+
+def _find_other_files(source: str, place: dict[str, Any]) -> Path:
+    """The folder or the file of a tokenizer whose files transformers does not look for, such as a vocab.txt."""
+    if os.path.isdir(source):
+        return Path(source, place.get("subfolder") or "")
+    find = partial(cached_file, source, _raise_exceptions_for_missing_entries=False, **place)
+    for name in USUAL_NAMES:
+        if path := find(name):
+            for other in companions(name, ()).values():
+                find(other)
+            return Path(path)
+    raise TokenizerError(f"{source} has no tokenizer file under a usual name; call anytok.load(...).to_transformers()")
 
 
 class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
@@ -49,6 +72,9 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
         self.add_prefix_space = kwargs.get("add_prefix_space", False)
         # The parent's own constructor would build the backend.
         PreTrainedTokenizerBase.__init__(self, **{"backend": "tokenizers"} | kwargs)
+        # The configuration may list tokens that the tokenizer's file lacks, or give them other flags.
+        listed, known = kwargs.get("added_tokens_decoder") or {}, self.added_tokens_decoder
+        self._add_tokens([token for id_, token in sorted(listed.items()) if repr(token) != repr(known.get(id_))])
         named = [*filter(None, self._special_tokens_map.values()), *self._extra_special_tokens]
         self._add_tokens([token for token in named if str(token) not in tokenizer.vocabulary], special_tokens=True)
         if "add_bos_token" in kwargs or "add_eos_token" in kwargs:
@@ -56,10 +82,18 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
             self.update_post_processor()
 
     @classmethod
-    def convert_to_native_format(cls, **kwargs: Any) -> dict[str, Any]:
-        """`from_pretrained` has found the files, and anytok reads them."""
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """The parent keeps the revision, the subfolder and the token from the hook below, which may need them."""
+        place = {key: kwargs[key] for key in _PLACE_OPTIONS if key in kwargs}
+        return super().from_pretrained(pretrained_model_name_or_path, *args, place=place, **kwargs)
+
+    @classmethod
+    def convert_to_native_format(cls, place: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        """`from_pretrained` has found the files that it knows, and anytok reads them."""
         path = kwargs.pop("tokenizer_file", None) or kwargs.get("vocab_file")
-        return kwargs | {"tokenizer_object": load(path or kwargs["name_or_path"])}
+        tokenizer = load(path or _find_other_files(kwargs["name_or_path"], place))
+        roles = {key: token for key, token in _role_tokens(tokenizer).items() if key in cls.SPECIAL_TOKENS_ATTRIBUTES}
+        return roles | kwargs | {"tokenizer_object": tokenizer}
 
     # The engine, and the backend.
 
@@ -127,14 +161,10 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
 
     def update_post_processor(self) -> None:
         """Assigning to `add_bos_token` or `add_eos_token` leads here."""
-        before = (self.bos_token_id,) if self.add_bos_token and self.bos_token else ()
-        after = (self.eos_token_id,) if self.add_eos_token and self.eos_token else ()
-        templates: list[list[Any]] = [[before, "A", after], [before, "B", after]]
-        first, second = (
-            tuple(spec.Slot(content, type_id) for content in contents if content)
-            for type_id, contents in enumerate(templates)
-        )
-        changed = deriving.with_pipeline(self.anytok, single=first, pair=first + second, trim_offsets=())
+        before = [self.bos_token_id] if self.add_bos_token and self.bos_token else []
+        after = [self.eos_token_id] if self.add_eos_token and self.eos_token else []
+        single, pair = template(before, after)
+        changed = deriving.with_pipeline(self.anytok, single=single, pair=pair, trim_offsets=())
         self._link.change(changed, lambda _: TokenizersBackend.update_post_processor(self))
 
     def _encode_without_added_tokens(self, text: str) -> list[int]:
