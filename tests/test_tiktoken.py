@@ -1,5 +1,7 @@
 import pickle
 import random
+import subprocess
+import sys
 from functools import cache
 
 import pytest
@@ -120,3 +122,21 @@ def test_any_tokenizer_can_stand_in():
     assert ids == [*tok.encode("a<|im_start|>", parse_special=False), 2]
     assert encoding.decode(ids) == "a<|im_start|><|im_end|>"
     assert outcome(encoding.encode, "<|im_end|>") is ValueError
+
+
+def test_a_second_load_does_not_decode_the_spec():
+    tok = load("smollm2")
+    assert (
+        tok.with_tokens(["<new>"], special=True).to_tiktoken().special_tokens_set
+        == {"<new>", *tok.to_tiktoken().special_tokens_set}
+        != tok.to_tiktoken().special_tokens_set
+    )
+    script = (
+        "import sys, anytok; encoding = anytok.load(sys.argv[1]).to_tiktoken()\n"
+        "print(encoding.decode(encoding.encode('hi')), encoding.eot_token, 'anytok.spec' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tok.source], text=True).split() == [
+        "hi",
+        "0",
+        "False",
+    ]

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from functools import cached_property, lru_cache
 from operator import index
-from typing import TYPE_CHECKING, Any, Literal, Self
 
-from anytok.controls import any_of
+from xxhash import xxh3_128
+
+from anytok import table_cache
 from anytok.errors import TokenizerError
 from anytok.loading import load
 from anytok.sources.short_names import RANK_FILES
 from anytok.tokenizer import Tokenizer
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import re
+    from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+    from typing import Any, Literal, Self
+
     import numpy as np
     from numpy.typing import NDArray
 
+    Allowed = Literal["all"] | Set[str]
+    Disallowed = Literal["all"] | Collection[str]
+
 __all__ = ["Encoding", "encoding_for_model", "encoding_name_for_model", "get_encoding", "list_encoding_names"]
 
-Allowed = Literal["all"] | Set[str]
-Disallowed = Literal["all"] | Collection[str]
 _NONE: frozenset[str] = frozenset()
 
 # OpenAI's models by encoding. A name that ends in * is a prefix; the first that fits counts.
@@ -112,7 +117,7 @@ class Encoding:
         self.name, self.tokenizer = name, tokenizer
         self.n_vocab = tokenizer.vocab_size
         self.max_token_value = self.n_vocab - 1
-        self._special_tokens = {token.content: token.id for token in tokenizer.spec.added_tokens if token.special}
+        self._special_tokens = _special_tokens_of(tokenizer)
         self.special_tokens_set = set(self._special_tokens)
         self._special_token_values = set(self._special_tokens.values())
         # Text that has none of these characters has no special token, which is quicker to see than to search for.
@@ -166,7 +171,7 @@ class Encoding:
 
     @cached_property
     def _any_special(self) -> re.Pattern[str]:
-        return any_of(self._special_tokens)
+        return _pattern(frozenset(self._special_tokens))
 
     def encode_to_numpy(
         self, text: str, *, allowed_special: Allowed = _NONE, disallowed_special: Disallowed = "all"
@@ -287,8 +292,20 @@ class Encoding:
         return sorted(self._mergeable_ranks)
 
 
+def _special_tokens_of(tokenizer: Tokenizer) -> dict[str, int]:
+    """They have an entry of their own in the table cache, since decoding the `Spec` takes far longer than a load."""
+
+    def build() -> dict[str, Any]:
+        return {"ids": {token.content: token.id for token in tokenizer.spec.added_tokens if token.special}}
+
+    key = b"special tokens %b" % xxh3_128(tokenizer._tables["spec"]).digest()
+    return dict(table_cache.cached(key, build)["ids"])
+
+
 @lru_cache(maxsize=128)
 def _pattern(names: frozenset[str]) -> re.Pattern[str]:
+    from anytok.controls import any_of
+
     return any_of(names)
 
 
