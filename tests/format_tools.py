@@ -7,6 +7,7 @@ import zoo
 from anytok.compiler import compile_spec
 from anytok.tokenizer import Tokenizer
 
+# The digests of test_gguf.py were recorded with llama.cpp for `texts` as it is. To change it, record them all again.
 WORDS = """
     the of and in a River bends quickly Hello WORLD camelCase naïve café mmm hmmmmm 0000000 1 23 4567 3.14
     's 't 'RE 've 'M 'll 'd 'ſ ' . , ! ? ... -- $ + <= ^ ` | ~ / ( ) < > _ ’ “ … 。 ， ！

@@ -1,6 +1,7 @@
 """`load` tells the formats apart by content, and names the file in each reader's errors."""
 
 import re
+from codecs import BOM_UTF8
 
 import gguf_samples
 import pytest
@@ -38,3 +39,32 @@ def test_a_cut_off_file_is_named(reader, kept, tmp_path):
     path.write_bytes(FILES[reader]()[:kept])
     with pytest.raises(anytok.TokenizerError, match=f"{re.escape(str(path))}.*(cut off|not a whole)"):
         anytok.load(path)
+
+
+@each_format
+def test_a_file_that_was_copied_as_text_is_refused_or_the_same(reader, tmp_path):
+    data, path = FILES[reader](), tmp_path / "tokenizer.model"
+    for resaved in (BOM_UTF8 + data, data.replace(b"\n", b"\r\n"), data.decode(errors="replace").encode()):
+        path.write_bytes(resaved)
+        if reader is tekken:
+            assert anytok.load(path).spec.model == reader.read(data).model
+        else:
+            with pytest.raises(anytok.TokenizerError, match=f"{re.escape(str(path))}.*(damaged|not a whole)"):
+                anytok.load(path)
+
+
+@pytest.mark.parametrize("name", ["tokenizer.model", "tokenizer_config.json", "config.json", "chat_template.jinja"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (BOM_UTF8 + b"\r\n", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\r\noid sha256:00\r\nsize 9\r\n", "git lfs pull"),
+        ("{}".encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_a_stand_in_for_any_file_of_a_folder_is_named(name, content, cause, tmp_path):
+    (tmp_path / "tokenizer.model").write_bytes(FILES[llama2c]())
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(anytok.TokenizerError, match=f"{re.escape(name)}: .*{cause}"):
+        anytok.load(tmp_path)

@@ -100,6 +100,11 @@ def test_real_files_give_their_recorded_ids(name):
         assert ours.encode(text, add_special_tokens=False) == list(map(int, line.split())), text
 
 
+def test_the_texts_are_those_that_the_digests_were_recorded_for():
+    found = sha256(json.dumps(TEXTS).encode()).hexdigest()[:12]
+    assert found == "db561bb5a5bb", "format_tools.texts or TEXTS has changed: undo that, or record DIGESTS again"
+
+
 @pytest.mark.parametrize("expected", DIGESTS, ids=[names[0] for names in DIGESTS.values()])
 def test_samples_equal_llama_cpp(expected):
     ours = build(gguf.read(gguf_file(SAMPLES[DIGESTS[expected][0]]())))
@@ -193,6 +198,16 @@ def test_faults_are_named(keys, message):
 def test_other_layouts_are_refused(version, message):
     with pytest.raises(UnsupportedError, match=message):
         gguf.read(b"GGUF" + struct.pack("<IQQ", version, 0, 0))
+
+
+def test_an_array_of_arrays_is_valid_and_refused_by_name(tmp_path):
+    writer = GGUFWriter(tmp_path / "a.gguf", "llama")
+    writer.add_array("general.nested", [[1, 2], [3]])
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    with pytest.raises(UnsupportedError, match="array of arrays"):
+        gguf.read((tmp_path / "a.gguf").read_bytes())
 
 
 def test_the_manual_lists_every_name():

@@ -194,10 +194,10 @@ def test_a_refusal_is_told_from_a_gate(server, status, message, words):
 
 def test_faults_on_this_side_are_not_blamed_on_the_hub(server, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.utils._headers.get_token", lambda: None)
-    with pytest.raises(TokenizerError, match="token=True.*hf auth login"):
+    with pytest.raises(TokenizerError, match=r"token=True.*hf auth login"):
         content("team/model", token=True)
     (tmp_path / "HF_HUB_CACHE").write_text("a file in the folder's place")
-    with pytest.raises(TokenizerError, match="cannot keep team/model in the Hub's cache.*Not a directory"):
+    with pytest.raises(TokenizerError, match=r"cannot keep team/model in the Hub's cache.*Not a directory"):
         content("team/model")
 
 

@@ -28,10 +28,11 @@ READERS = (
 def read(files: Files, pattern: str | None = None, special_tokens: Mapping[str, int] | None = None) -> Spec:
     """The tokenizer of `files`, with what its configuration adds. An error names the file that is at fault."""
     from anytok.formats.configuration import Configuration
-    from anytok.formats.content import opened
+    from anytok.formats.content import opened, refuse_if_empty
 
     configuration = Configuration(files)
     with opened(files.path) as data:
+        refuse_if_empty(data)
         kind = _recognise(data, files.path)
         if kind == "rank_file":
             from anytok.formats import rank_file
@@ -49,8 +50,6 @@ def read(files: Files, pattern: str | None = None, special_tokens: Mapping[str, 
 
 
 def _recognise(data: Buffer, path: str) -> str:
-    if len(data) < 16 and not data[:].strip(b"\xef\xbb\xbf \t\r\n"):
-        raise TokenizerError("the file is empty; get an intact copy")
     for kind in READERS:
         if import_module(f"{__name__}.{kind}").matches(data):
             return kind

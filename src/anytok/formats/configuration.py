@@ -123,6 +123,7 @@ class Configuration:
         templates: dict[str, Any] = {}
         for name, path in self._template_paths.items():
             with content.opened(path) as data:
+                content.refuse_if_empty(data)
                 templates[name] = content.text(data).replace("\r\n", "\n")
         if templates:
             return templates
@@ -149,6 +150,7 @@ class Configuration:
         if name not in self._paths:
             return {}
         with content.opened(self._paths[name]) as data:
+            content.refuse_if_empty(data)
             text = content.text(data)
             try:
                 # Python wrote these files, so they may hold Infinity and NaN, which only its own parser takes.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from mmap import ACCESS_READ, mmap
 
+from anytok import lfs
 from anytok.errors import TokenizerError, UnsupportedError, about
 from anytok.formats.json_text import Buffer
 from anytok.sources.files import GGUF_MAGIC
@@ -18,8 +19,7 @@ def opened(path: str) -> Iterator[Buffer]:
         file.seek(0)
         data = mmap(file.fileno(), 0, access=ACCESS_READ) if is_huge else file.read()
     try:
-        if b"version https://git-lfs.github.com/spec/" in data[:48]:
-            raise TokenizerError("this is a Git LFS pointer and not the file itself; run `git lfs pull`")
+        lfs.refuse_pointer(data[:64], "this")
         if data[:2] in (BOM_UTF16_LE, BOM_UTF16_BE):
             raise TokenizerError("the file is in UTF-16 or UTF-32; save it as UTF-8")
         yield data
@@ -27,6 +27,11 @@ def opened(path: str) -> Iterator[Buffer]:
         raise about(path, error) from None
     except RecursionError:
         raise about(path, UnsupportedError("its parts are nested too deeply; flatten them")) from None
+
+
+def refuse_if_empty(data: Buffer) -> None:
+    if len(data) < 16 and not data[:].strip(b"\xef\xbb\xbf \t\r\n"):
+        raise TokenizerError("the file is empty; get an intact copy")
 
 
 def text(data: Buffer) -> str:

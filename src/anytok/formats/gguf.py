@@ -8,7 +8,7 @@ from anytok.byte_alphabet import ALPHABET
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.formats.checks import damaged
 from anytok.formats.gguf_families import FAMILIES, NEW_IN_UNICODE_16, spans, with_old_categories
-from anytok.formats.gguf_header import MAGIC, Header
+from anytok.formats.gguf_header import Header
 from anytok.formats.gguf_tokens import PREFIX, Tokens
 from anytok.formats.json_text import Buffer
 from anytok.formats.pieces import (
@@ -26,6 +26,7 @@ from anytok.formats.pieces import (
     unknown_score,
 )
 from anytok.formats.vocabulary import merge_triples, split_merges
+from anytok.sources.files import GGUF_MAGIC
 from anytok.spec import BPE, Slot, Spec, Unigram, WordPiece
 from anytok.steps import (
     ByteFallback,
@@ -59,7 +60,7 @@ _CHAT_TEMPLATE = "tokenizer.chat_template"
 
 
 def matches(data: Buffer) -> bool:
-    return data[: len(MAGIC)] == MAGIC
+    return data[: len(GGUF_MAGIC)] == GGUF_MAGIC
 
 
 def read(data: Buffer) -> Spec:

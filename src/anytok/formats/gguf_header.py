@@ -11,8 +11,8 @@ from anytok.errors import UnsupportedError
 from anytok.formats.checks import damaged, decoded
 from anytok.formats.json_text import Buffer
 from anytok.formats.vocabulary import check_limit
+from anytok.sources.files import GGUF_MAGIC
 
-MAGIC = b"GGUF"
 _STRING, _ARRAY = 8, 9
 # The `struct` code of each of the other types.
 _CODES = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
@@ -24,7 +24,7 @@ T = TypeVar("T")
 class Header:
     def __init__(self, data: Buffer) -> None:
         self._data = data
-        self._position = len(MAGIC)
+        self._position = len(GGUF_MAGIC)
         self._values: dict[str, Any] = {}
         try:
             self._read_pairs()
@@ -83,6 +83,8 @@ class Header:
         check_limit(count, limits.MAX_MERGES, "the length of an array")
         if kind == _STRING:
             return self._strings(count)
+        if kind == _ARRAY:
+            raise UnsupportedError("its header has an array of arrays, which llama.cpp does not read either")
         if kind not in _CODES:
             raise damaged(f"a value has the unknown type {kind}")
         return self._unpack(f"{count}{_CODES[kind]}")
