@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -24,7 +25,7 @@ def run(capsys, monkeypatch, tmp_path):
     monkeypatch.setattr(sources, "BLOCK_BYTES", 5)
 
     def run(command, *arguments, stdin=b"", model="gpt2", status=0):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin))))
         try:
             actual = main([command, "-t", str(zoo.folder(model)), *arguments])
         except SystemExit as exit:
@@ -125,6 +126,56 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(tmp_path, end, status):
         if not process.stdout.closed:
             process.stdout.read()
         assert (process.wait(), process.stderr.read()) == (status, b"")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="writes to /dev/full")
+@pytest.mark.parametrize("arguments", [["--help"], ["names"]])
+def test_output_that_fails_only_when_flushed(arguments):
+    def outcome(output):
+        command, buffered = [sys.executable, "-m", "anytok", *arguments], os.environ | {"PYTHONUNBUFFERED": ""}
+        done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, env=buffered, check=False)
+        return done.returncode, done.stderr.count(b"\n")
+
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as unread, open("/dev/full", "wb") as full:
+        assert (outcome(unread), outcome(full)) == ((141, 0), (1, 1))
+
+
+@pytest.mark.parametrize("stream", ["stdin", "stdout"])
+def test_a_closed_standard_stream_is_named(stream, capsys, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, stream, None)
+        assert main(["count", "-t", str(zoo.folder("gpt2"))]) == 1
+    assert "put is closed" in capsys.readouterr().err
+
+
+def test_a_pointer_is_refused_through_a_pipe_but_is_text_as_an_argument(run):
+    pointer = "version https://git-lfs.github.com/spec/v1"
+    assert "git lfs pull" in run("count", stdin=pointer.encode("utf-8-sig"), status=1)
+    assert run("decode", run("encode", pointer)) == pointer
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_every_command_takes_odd_names(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    odd = "./-caf\udce9 [1]*\n\x1b"
+    Path(f"{odd}.txt").write_text("0 1")
+    Path(f"{odd}.json").write_text(json.dumps({"model": {"type": "BPE", "vocab": {"0": 0, "1": 1}, "merges": []}}))
+    inputs = ["-t", f"{odd}.json", "-f", f"{odd}.txt", f"{odd}.txt"]
+    for command, expected in [
+        (["encode", *inputs], "0 1\n0 1\n"),
+        (["decode", *inputs], "0 10 1"),
+        (["count", *inputs], "4 total"),
+        *((["compare", *inputs, layout], "caf") for layout in ("--json", "--csv", "--html", "--no-parse-special")),
+        (["inspect", f"{odd}.json"], "2 ids"),
+        (["convert", f"{odd}.json", odd], ""),
+        (["diff", f"{odd}.json", odd], "the same"),
+        (["corpus", f"{odd}.txt", "-t", odd, "-o", f"{odd}2", "--no-suffix", "--format", "datatrove"], "2 tokens"),
+    ]:
+        assert main(command) == 0, command
+        output = capsys.readouterr().out
+        assert expected in output and "\x1b" not in output, command
 
 
 def test_count_takes_prose_as_text_but_never_a_mistyped_file(run):

@@ -189,6 +189,15 @@ def test_command_finds_a_text_after_the_tokenizers(capsys):
     assert json.loads(capsys.readouterr().out)[0]["ids"] == [15496, 11, 995]
 
 
+@pytest.mark.parametrize("on_terminal", [False, True])
+def test_command_says_how_to_give_one_word_as_the_text(on_terminal, capsys, monkeypatch):
+    empty = io.TextIOWrapper(io.BytesIO())
+    empty.isatty = lambda: on_terminal
+    monkeypatch.setattr("sys.stdin", empty)
+    assert main(["compare", "-t", str(zoo.folder("gpt2")), "word"]) == 1
+    assert "after --text or before -t" in capsys.readouterr().err
+
+
 def test_command_on_a_folder(command, tmp_path):
     (tmp_path / "sub").mkdir()
     (tmp_path / "a.txt").write_bytes(b"\xef\xbb\xbfone two\r\n")

@@ -119,11 +119,56 @@ TEXT_FILES = {"a.txt": BOM_UTF8 + b"one\r\n\r\ntwo\r\n", "b.txt": b"", "c.txt.gz
 
 
 @pytest.mark.parametrize(
-    ("lines", "documents"), [(False, ["one\n\ntwo\n", "", "é\n three"]), (True, ["one", "two", "é", " three"])]
+    ("lines", "documents"), [(False, ["one\r\n\r\ntwo\r\n", "", "é\n three"]), (True, ["one", "two", "é", " three"])]
 )
 def test_text_files(run, lines, documents):
     run(TEXT_FILES, lines=lines)
     assert shards.read(run.output) == shards.expected(documents)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "UTF-16LE", "utf-32", "gb18030"])
+def test_other_encodings(run, encoding):
+    content = CLEAN.decode().encode(encoding)
+    files = {"a.jsonl": content, "b.jsonl.gz": gzip.compress(content), "c.txt": "é\r\n".encode(encoding), "d.txt": b""}
+    run(files, encoding=encoding, shard_size=4000)
+    assert shards.read(run.output) == shards.expected([*DOCUMENTS, *DOCUMENTS, "é\r\n", ""])
+    with pytest.raises(TokenizerError, match="option encoding has changed"):
+        run({}, shard_size=4000)
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "message"),
+    [
+        (b"a\x81", "cp1252", r"cannot decode .*a\.txt.*--encoding"),
+        ("ab".encode("utf-16")[:-1], "utf-16", r"cannot decode .*a\.txt.*--encoding"),
+        ("ab".encode("utf-16"), "cp1252", "is UTF-16"),
+        (b"a", "base64", "not a text encoding"),
+    ],
+)
+def test_a_wrong_encoding_is_named(run, content, encoding, message):
+    with pytest.raises(TokenizerError, match=message):
+        run({"a.txt": content}, encoding=encoding, skip_bad=True)
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"), [("500MB", 500_000_000), ("1.5 KiB", 1536), (np.int64(9), 9), (1e3, 1000)]
+)
+def test_a_shard_size_is_a_number_or_has_a_unit(run, size, expected):
+    assert run({"a.txt": b"a"}, shard_size=size).options.shard_size == expected
+
+
+@pytest.mark.parametrize("size", ["lots", "0MB", -1, None, float("nan"), "9" * 400])
+def test_any_other_shard_size_is_refused(run, size):
+    with pytest.raises(TokenizerError, match="such as 500MB"):
+        run({"a.txt": b"a"}, shard_size=size)
+
+
+def test_a_resaved_manifest_opens_and_a_missing_one_is_named(run):
+    with pytest.raises(TokenizerError, match=r"manifest\.json \(No such file"):
+        read_manifest(run.output)
+    manifest = run({"a.txt": b"a"})
+    (run.output / "manifest.json").write_bytes(BOM_UTF8 + manifest.to_json().replace(b"\n", b"\r\n"))
+    assert read_manifest(run.output) == manifest
 
 
 def test_globs_folders_links_and_urls_keep_their_order(tmp_path):
@@ -146,7 +191,9 @@ def test_globs_folders_links_and_urls_keep_their_order(tmp_path):
     ("name", "content", "message"),
     [
         ("a.jsonl.xz", b"?", "does not say that it is JSON Lines"),
-        ("a.jsonl", CLEAN.decode().encode("utf-16"), "UTF-16"),
+        ("a.jsonl", CLEAN.decode().encode("utf-16"), "UTF-16.*--encoding"),
+        ("a.txt", b"caf\xe9", "not UTF-8.*--encoding"),
+        ("a.json", b'[{"text": "a"}]', "JSON array.*jq"),
         ("a.jsonl", gzip.compress(CLEAN), "is compressed, but"),
         ("a.jsonl.gz", gzip.compress(CLEAN)[:-20], "cannot read"),
         ("a.jsonl.gz", CLEAN, "cannot read"),
@@ -251,9 +298,10 @@ def test_the_manifest_describes_each_shard(run):
 
 
 def test_the_command(tmp_path, capsys):
-    (tmp_path / "data").write_text('{"body": "Hello"}\n?\n{"body": ""}')
+    (tmp_path / "data").write_text('{"body": "Hello"}\n?\n{"body": ""}', encoding="utf-16")
     command = ["corpus", str(tmp_path / "data"), "-t", str(zoo.folder("gpt2")), "--field", "body", "--skip-bad"]
     command += ["--input-format", "jsonl", "--prefix", "bos", "--prefix", "13", "--prefix", "a", "--no-suffix"]
+    command += ["--encoding", "utf-16"]
     assert main([*command, "-o", str(tmp_path / "out"), "--format", "parquet", "--progress"]) == 0
     output = capsys.readouterr()
     assert output.out == "2 documents, 7 tokens, 1 shard\n"

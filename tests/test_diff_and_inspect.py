@@ -114,6 +114,15 @@ def test_inspect_shows_steps_roles_and_pitfalls(run):
     assert "bytes" not in "".join(inspection.pitfalls(anytok.load(zoo.folder("gpt2"))))
 
 
+def test_inspect_takes_the_name_first_or_as_an_option(run):
+    name = zoo.folder("gpt2")
+    assert run("inspect", "-t", name) == run("inspect", name)
+    assert run("inspect", "-t", name, "Hi") == run("inspect", "Hi", "-t", name) == run("inspect", name, "Hi")
+    for arguments in ([], ["-t", name, name, "Hi"]):
+        with pytest.raises(SystemExit, match="2"):
+            run("inspect", *arguments)
+
+
 def test_inspect_searches_spellings_and_texts(run):
     for query in (" token", "Ġtoken"):
         matches = json.loads(run("inspect", zoo.folder("gpt2"), "--search", query, "--json")[1])["matches"]

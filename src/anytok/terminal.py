@@ -14,6 +14,11 @@ def escape(text: str, keep: str = "") -> str:
     return text.translate(escapes).encode(errors="backslashreplace").decode()
 
 
+def complain(message: str) -> None:
+    """Writes one line to standard error."""
+    print(f"anytok: {escape(message)}", file=sys.stderr)
+
+
 def wants_colour() -> bool:
     """Whether standard output takes colour, by the conventions of NO_COLOR, FORCE_COLOR and TERM."""
     setting = os.environ.get

@@ -13,7 +13,7 @@ import sys
 from importlib import import_module
 
 from anytok.errors import TokenizerError
-from anytok.terminal import escape
+from anytok.terminal import complain, escape
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,14 +44,16 @@ class Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    if sys.stdout is None:
+        return _fail("standard output is closed; to discard it, send it to /dev/null")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     try:
-        status = _dispatch(sys.argv[1:] if argv is None else argv)
-        sys.stdout.flush()
+        try:
+            return _dispatch(sys.argv[1:] if argv is None else argv) or 0
+        finally:
+            _flush()
     except BrokenPipeError:
-        # Python flushes standard output again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -61,11 +63,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         return _fail("out of memory; try a smaller input")
-    return status or 0
+
+
+def _flush() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would try again as it exits, and report that too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def _fail(message: str) -> int:
-    print(f"anytok: {escape(message)}", file=sys.stderr)
+    complain(message)
     return 1
 
 

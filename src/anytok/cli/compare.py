@@ -10,7 +10,9 @@ from anytok.comparison import DEFAULT_TOKENIZERS, Comparison, Result, Table, com
 from anytok.comparison.text_view import BOLD, paint, summaries, table, tokens
 from anytok.errors import TokenizerError
 from anytok.sources import could_be_name
-from anytok.terminal import escape, wants_colour
+from anytok.terminal import complain, escape, wants_colour
+
+_GIVE_TEXT = "put it after --text or before -t, which takes every word that follows"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,10 +38,15 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.write(outcome.to_csv() if args.csv else outcome.to_html())
     else:
         print(*_lines(outcome), sep="\n")
-    errors = [result.error for result in (outcome.totals if isinstance(outcome, Table) else outcome) if result.error]
+    results = list(outcome.totals if isinstance(outcome, Table) else outcome)
+    errors = [result.error for result in results if result.error]
     if args.json or args.csv or args.html or not sys.stdout.isatty():
         for error in errors:
-            print(f"anytok: {escape(error)}", file=sys.stderr)
+            complain(error)
+    # A single word after -t may be a misspelt name as well as the text.
+    is_piped = args.argument is None and not (has_text or args.files or args.languages)
+    if is_piped and args.tokenizers[1:] and results[-1].error:
+        complain(f"the text was read from standard input; if you meant {args.tokenizers[-1]!r}, {_GIVE_TEXT}")
     return 1 if errors else 0
 
 
@@ -50,8 +57,8 @@ def _compare_one(args: argparse.Namespace) -> Comparison:
         # -t takes every word after it, the text too.
         if args.tokenizers[1:] and _is_prose(args.tokenizers[-1]):
             args.argument = args.tokenizers.pop()
-        elif sys.stdin.isatty():
-            raise TokenizerError("there is no text; give one before -t, or pass --file or --languages")
+        elif sys.stdin and sys.stdin.isatty():
+            raise TokenizerError(f"there is no text; {_GIVE_TEXT}, or pass --file or --languages")
     [(_, blocks)] = sources.texts(args)
     return compare("".join(blocks), args.tokenizers or DEFAULT_TOKENIZERS, **_switches(args))
 
@@ -66,7 +73,7 @@ def _compare_many(args: argparse.Namespace) -> Table:
         texts = iter(languages.parallel_texts().items())
         baseline = baseline or languages.BASELINE
     else:
-        paths = [path for given in args.files for path in _files_under(given)]
+        paths = [path for given in args.files for path in sources.files_under(given)]
         if baseline is not None:
             same = (path for path in paths if os.path.abspath(path) == os.path.abspath(baseline))
             baseline = next(same, baseline)
@@ -78,23 +85,6 @@ def _compare_many(args: argparse.Namespace) -> Table:
 
 def _switches(args: argparse.Namespace) -> dict[str, bool]:
     return {"add_special_tokens": args.add_special_tokens, "parse_special": args.parse_special}
-
-
-def _files_under(path: str) -> list[str]:
-    """A file itself, or the files of a folder and its subfolders, without hidden ones."""
-    if not os.path.isdir(path):
-        return [path]
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    found = []
-    for folder, subfolders, names in os.walk(path, onerror=fail):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        found += [os.path.join(folder, name) for name in sorted(names) if not name.startswith(".")]
-    if not (found := list(filter(os.path.isfile, found))):
-        raise TokenizerError(f"the folder {path} has no files; name one that holds text")
-    return found
 
 
 def _read_all(paths: list[str], encoding: str | None) -> Iterator[tuple[str, str]]:

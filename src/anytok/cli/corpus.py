@@ -1,14 +1,15 @@
 """`anytok corpus`: training shards from JSON Lines, Parquet and text files."""
 
 import argparse
-import re
 import sys
 from typing import Any
 
 import msgspec
 
 from anytok.cli import options
-from anytok.terminal import escape
+from anytok.terminal import complain
+
+_PASSED_ON = ("field", "input_format", "encoding", "lines", "skip_bad", "threads", "ray")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--field", default="text", help="the field or column of the text (default: %(default)s)")
     parser.add_argument("--input-format", choices=["jsonl", "parquet", "text"], help="(default: by each file's name)")
+    options.add_encoding(parser)
     parser.add_argument("--lines", action="store_true", help="make each line of a text file a document")
     affix = "a token, an id or a role (such as bos) to put {} each document; repeat it for more (default: {})"
     parser.add_argument("--prefix", action="append", default=[], metavar="TOKEN", help=affix.format("before", "none"))
@@ -32,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     suffix.add_argument("--suffix", action="append", metavar="TOKEN", help=affix.format("after", "eos"))
     suffix.add_argument("--no-suffix", dest="suffix", action="store_const", const=[], help="put nothing after it")
     parser.add_argument(
-        "--shard-size", type=_size, default="256MiB", metavar="SIZE", help="input for each shard (default: %(default)s)"
+        "--shard-size", default="256MiB", metavar="SIZE", help="input for each shard (default: %(default)s)"
     )
     parser.add_argument("--skip-bad", action="store_true", help="leave out bad records, and list them in the manifest")
     means = parser.add_mutually_exclusive_group()
@@ -44,14 +46,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def _size(text: str) -> int:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", text.lower())
-    if not found:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size, such as 500MB or 2GiB")
-    number, scale, binary = found.groups()
-    return round(float(number) * int((1024 if binary else 1000) ** " kmgt".index(scale or " ")))
-
-
 def _affix(words: list[str]) -> list[str | int]:
     return [int(word) if word.isdecimal() else word for word in words]
 
@@ -61,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
 
     tokenizer = options.load_tokenizer(args)
     shared: dict[str, Any] = {
-        **{name: getattr(args, name) for name in ("field", "input_format", "lines", "skip_bad", "threads", "ray")},
+        **{name: getattr(args, name) for name in _PASSED_ON},
         "prefix": _affix(args.prefix),
         "suffix": None if args.suffix is None else _affix(args.suffix),
         "progress": sys.stderr.isatty() if args.progress is None else args.progress,
@@ -84,4 +78,4 @@ def run(args: argparse.Namespace) -> None:
         first = result.skipped[0]
         where = "--json lists them" if args.count_only else "the manifest lists them"
         message = f"bad records left out: {len(result.skipped):,}, from {first.file}:{first.line} on; {where}"
-        print(f"anytok: {escape(message)}", file=sys.stderr)
+        complain(message)

@@ -1,7 +1,6 @@
 """`anytok diff`: whether two tokenizers are the same. As with diff, the status is 0 if so, 1 if not, 2 for trouble."""
 
 import argparse
-import sys
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import anytok
 from anytok.cli import options
 from anytok.diffing import differences, witness
-from anytok.terminal import escape
+from anytok.terminal import complain, escape
 
 _MOST_LINES = 8
 
@@ -25,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         a, b = anytok.load(args.a), anytok.load(args.b)
     except anytok.TokenizerError as error:
-        print(f"anytok: {escape(str(error))}", file=sys.stderr)
+        complain(str(error))
         return 2
     # What a switch overrides for both is no difference.
     ignore = ["single", "pair"] * (not args.add_special_tokens) + ["parse_special"] * (args.parse_special is not None)

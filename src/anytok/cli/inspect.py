@@ -13,16 +13,21 @@ _MOST_MATCHES = 50
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tokenizer", metavar="NAME", help="a short name, a Hub repository, a folder or a file")
+    parser.add_argument("name", nargs="?", metavar="NAME", help="a short name, a Hub repository, a folder or a file")
     parser.add_argument("text", nargs="?", metavar="TEXT", help="show this text after each stage")
+    parser.add_argument("-t", "--tokenizer", metavar="NAME", help="another way to give the name")
     parser.add_argument("-s", "--search", metavar="PART", help="list the tokens that hold this text")
-    parser.set_defaults(argument=None, files=[], encoding=None)
+    parser.set_defaults(argument=None, files=[], encoding=None, usage_error=parser.error)
     options.add_revision(parser)
     options.add_special_switches(parser)
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    given = [value for value in (args.tokenizer, args.name, args.text) if value is not None]
+    if len(given) not in (1, 2):
+        args.usage_error("give one tokenizer, and at most one text")
+    args.tokenizer, args.text = [*given, None][:2]
     if args.search == "":
         raise TokenizerError("--search is empty; give a part of a token")
     tokenizer = options.load_tokenizer(args)

@@ -8,6 +8,7 @@ import io
 import os
 import sys
 
+from anytok import lfs
 from anytok.cli import options
 from anytok.errors import TokenizerError
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 STANDARD_INPUT = "-"
 BLOCK_BYTES = 1 << 18
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 def add_files(parser: argparse.ArgumentParser) -> None:
@@ -49,22 +49,41 @@ def texts(args: argparse.Namespace) -> list[tuple[str | None, Iterator[str]]]:
     return [(None if path == STANDARD_INPUT else path, read_file(path, args.encoding)) for path in paths]
 
 
+def files_under(path: str) -> list[str]:
+    """A file itself, or the files of a folder and its subfolders, without hidden ones."""
+    if not os.path.isdir(path):
+        return [path]
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    found = []
+    for folder, subfolders, names in os.walk(path, onerror=fail):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        found += [os.path.join(folder, name) for name in sorted(names) if not name.startswith(".")]
+    if not (found := list(filter(os.path.isfile, found))):
+        raise TokenizerError(f"the folder {path} has no files; name one that holds text")
+    return found
+
+
 def _read_argument(text: str, encoding: str | None) -> Iterator[str]:
     return _read(io.BytesIO(os.fsencode(text)), "the text", encoding or sys.getfilesystemencoding())
 
 
 def read_file(path: str, encoding: str | None) -> Iterator[str]:
     """The text of a file, or of standard input for "-", in blocks and with its line ends as they are."""
-    if path == STANDARD_INPUT:
+    if path != STANDARD_INPUT:
+        with open(path, "rb") as file:
+            yield from _read(file, path, encoding)
+    elif sys.stdin is None:
+        raise TokenizerError("standard input is closed; give the input as an argument, or pass --file")
+    else:
         yield from _read(sys.stdin.buffer, "standard input", encoding)
-        return
-    with open(path, "rb") as file:
-        if file.peek().startswith(_LFS_POINTER):
-            raise TokenizerError(f"{path} is a Git LFS pointer, not the file itself; run `git lfs pull`")
-        yield from _read(file, path, encoding)
 
 
 def _read(file: BinaryIO, name: str, encoding: str | None) -> Iterator[str]:
+    if isinstance(file, io.BufferedReader):  # a file or a pipe, and not an argument
+        lfs.refuse_pointer(file.peek(), name)
     decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
     # A byte-order mark says how the text was saved and is no part of it.
     mark = b"" if encoding else codecs.BOM_UTF8

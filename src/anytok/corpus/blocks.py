@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from anytok import limits
+from anytok import lfs, limits
 from anytok.corpus.manifest import Options
-from anytok.corpus.plan import BLOCK_BYTES, Piece, refuse_lfs_pointer, row_group_sizes
+from anytok.corpus.plan import BLOCK_BYTES, Piece, row_group_sizes
 from anytok.errors import TokenizerError
 
 # A column that repeats its texts is stored in far fewer bytes than it has once read.
@@ -36,10 +36,13 @@ def read_blocks(piece: Piece, options: Options) -> Iterator[Block]:
             return
         stream = file
         if piece.start == 0:
-            refuse_lfs_pointer(source, file.peek())
+            lfs.refuse_pointer(file.peek(), source.input.name)
             if source.compression:
                 stream = BufferedReader(pa.CompressedInputStream(file, source.compression), 1 << 16)
-            _refuse_other_encodings(piece, stream.peek())
+            _check_start(piece, stream.peek(), options)
+            if options.encoding:
+                recoded = pa.transcoding_input_stream(pa.PythonFile(stream, "r"), options.encoding, "utf-8")
+                stream = BufferedReader(recoded, 1 << 16)
         if source.input.format == "text" and not options.lines:
             yield _file_block(piece, stream)
         else:
@@ -48,10 +51,11 @@ def read_blocks(piece: Piece, options: Options) -> Iterator[Block]:
             stream.close()
 
 
-def _refuse_other_encodings(piece: Piece, head: bytes) -> None:
+def _check_start(piece: Piece, head: bytes, options: Options) -> None:
     name = piece.source.input.name
-    if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in head[:2]:
-        raise TokenizerError(f"{name} is UTF-16 or binary, not UTF-8; convert it, as with `iconv -f utf-16 -t utf-8`")
+    is_wide = head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in head[:2]
+    if is_wide and not (options.encoding or "").startswith(("utf-16", "utf-32")):
+        raise TokenizerError(f"{name} is UTF-16 or binary; if it is text, name its encoding, as in --encoding utf-16")
     if head.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd")):
         raise TokenizerError(f"{name} is compressed, but its name does not say so; end it with .gz or .zst")
 
@@ -70,7 +74,7 @@ def _file_block(piece: Piece, stream: BufferedReader) -> Block:
 
 
 def _line_blocks(piece: Piece, file: BufferedReader, stream: BufferedReader, block_bytes: int) -> Iterator[Block]:
-    """`stream` is `file` itself, or else its decompressed content."""
+    """`stream` is `file` itself, or else its content, decompressed and in UTF-8."""
     kind: Literal["jsonl", "lines"] = "jsonl" if piece.source.input.format == "jsonl" else "lines"
     if piece.start:
         # The line that reaches into this piece belongs to an earlier one.

@@ -5,12 +5,11 @@ import os
 from contextlib import suppress
 from hashlib import sha256
 
+from anytok.atomic import DRAFT_SUFFIX
 from anytok.corpus.manifest import File
 from anytok.errors import TokenizerError
 
 WORK_FOLDER = ".anytok"
-# Every name in the work folder ends so or in .done, so that no search for shards finds a draft.
-DRAFT_SUFFIX = ".draft"
 _WRITE_BACK_BYTES = 16 << 20
 
 
@@ -22,6 +21,7 @@ class Draft:
     def __init__(self, folder: str, name: str) -> None:
         self.name = name
         self.target = os.path.join(folder, name)
+        # It does not end as a shard's name does, so that no search for shards finds it.
         self.path = os.path.join(folder, WORK_FOLDER, os.urandom(8).hex() + DRAFT_SUFFIX)
         self.file = open(self.path, "xb")  # noqa: SIM115
         self.checksum = sha256()

@@ -14,8 +14,8 @@ import msgspec
 from filelock import FileLock, Timeout
 from msgspec.structs import asdict, replace
 
-from anytok.atomic import replace_files
-from anytok.corpus.drafts import DRAFT_SUFFIX, WORK_FOLDER, Draft
+from anytok.atomic import DRAFT_SUFFIX, replace_files
+from anytok.corpus.drafts import WORK_FOLDER, Draft
 from anytok.corpus.manifest import MANIFEST_NAME, Manifest, Receipt, Shard, read_manifest
 from anytok.errors import TokenizerError, UnsupportedError
 

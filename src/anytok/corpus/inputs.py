@@ -53,6 +53,9 @@ def _reading(name: str) -> Iterator[None]:
         yield
     except (TokenizerError, MemoryError):
         raise
+    except UnicodeError as error:
+        reason = getattr(error, "reason", error)
+        raise TokenizerError(f"cannot decode {name} ({reason}); check --encoding") from error
     except Exception as error:
         reason = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
         message = f"cannot read {name} ({_public(reason)}); check that it is whole and within reach"

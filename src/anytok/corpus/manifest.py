@@ -1,6 +1,7 @@
 """The record of a run. docs/corpus.md describes it; a field that is added later needs a default."""
 
 import os
+from codecs import BOM_UTF8
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +28,8 @@ class Options(Struct, frozen=True):
     suffix: list[int]
     shard_size: int
     skip_bad: bool
+    # Python's name for the encoding of JSON Lines and text, unless that is UTF-8.
+    encoding: str | None = None
 
 
 class Input(Struct, frozen=True):
@@ -109,8 +112,11 @@ class _Header(Struct):
 def read_manifest(folder: str | os.PathLike[str]) -> Manifest:
     """The manifest of a folder of shards."""
     path = os.path.join(folder, MANIFEST_NAME)
-    with open(path, "rb") as file:
-        content = file.read()
+    try:
+        with open(path, "rb") as file:
+            content = file.read().removeprefix(BOM_UTF8)
+    except OSError as error:
+        raise TokenizerError(f"cannot read {path} ({error.strerror}); name a folder of shards") from error
     try:
         header = msgspec.json.decode(content, type=_Header)
         if header.kind == KIND and header.version > VERSION:

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from anytok import lfs
 from anytok.corpus.inputs import Source
 from anytok.corpus.manifest import Options
 from anytok.errors import TokenizerError
 
 # How much input is parsed and encoded at a time. A shard can end only between blocks.
 BLOCK_BYTES = 2 << 20
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 class Piece(NamedTuple):
@@ -62,7 +62,7 @@ def _divide(source: Source, options: Options) -> Iterator[tuple[int, int, int]]:
     size = source.input.size
     if source.input.format == "parquet":
         yield from _divide_row_groups(source, options)
-    elif source.compression or (source.input.format == "text" and not options.lines):
+    elif source.compression or options.encoding or (source.input.format == "text" and not options.lines):
         yield 0, size, size
     else:
         count = -(-size // options.shard_size)
@@ -73,7 +73,7 @@ def _divide(source: Source, options: Options) -> Iterator[tuple[int, int, int]]:
 
 def _divide_row_groups(source: Source, options: Options) -> Iterator[tuple[int, int, int]]:
     with source.open() as file:
-        refuse_lfs_pointer(source, file.read(len(_LFS_POINTER)))
+        lfs.refuse_pointer(file.read(64), source.input.name)
         sizes = row_group_sizes(source, pq.ParquetFile(file), options.field)
     start = filled = 0
     for index, size in enumerate(sizes):
@@ -98,8 +98,3 @@ def row_group_sizes(source: Source, parquet: Any, field: str) -> list[int]:
     column = [leaf.path for leaf in parquet.schema].index(field)
     groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
     return [group.column(column).total_uncompressed_size for group in groups]
-
-
-def refuse_lfs_pointer(source: Source, head: bytes) -> None:
-    if head.startswith(_LFS_POINTER):
-        raise TokenizerError(f"{source.input.name} is a Git LFS pointer, not the file itself; run `git lfs pull`")

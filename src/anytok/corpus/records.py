@@ -54,8 +54,7 @@ def _texts(block: Block, field: str) -> tuple[Any, NDArray[np.int64], int]:
     if block.kind == "column":
         return *_buffers(content), len(content)
     if block.kind == "file":
-        text = content.replace(b"\r\n", b"\n")
-        return text, np.array([0, len(text)], np.int64), _count_lines(text)
+        return content, np.array([0, len(content)], np.int64), _count_lines(content)
     if block.kind == "lines":
         lines = _split_lines(content)
         texts = [line for line in lines if line.strip()]
@@ -100,7 +99,7 @@ def _encode_each(tokenizer: Tokenizer, options: Options, block: Block) -> Encode
     if block.kind == "column":
         records = block.content.to_pylist()
     elif block.kind == "file":
-        records = [block.content.replace(b"\r\n", b"\n")]
+        records = [block.content]
     else:
         records = _split_lines(block.content)
         if block.kind == "jsonl":
@@ -113,7 +112,8 @@ def _encode_each(tokenizer: Tokenizer, options: Options, block: Block) -> Encode
             rows.append(np.frombuffer(tokenizer._encode_rows((read(record),), True, False, 1)[0], np.uint32))
         except UnicodeDecodeError as error:
             within = record.count(b"\n", 0, error.start) if block.kind == "file" else 0
-            bad.append((line + within, f"it is not UTF-8 (byte 0x{record[error.start]:02x})"))
+            hint = "" if block.kind == "column" else "; --encoding can name another"
+            bad.append((line + within, f"it is not UTF-8 (byte 0x{record[error.start]:02x}{hint})"))
         except TokenizerError as error:
             bad.append((line, str(error)))
     lengths = np.array([len(row) for row in rows[1:]], np.int32)
@@ -136,6 +136,8 @@ def _json_text(field: str, line: bytes) -> str:
 
 
 def _json_field(field: str, line: str) -> str:
+    if line.startswith("["):
+        raise TokenizerError("it starts a JSON array (`jq -c '.[]'` makes JSON Lines of one)")
     try:
         record = json.loads(line, parse_int=float)
     except json.JSONDecodeError as error:

@@ -17,6 +17,7 @@ from anytok.corpus.inputs import Source, find_sources
 from anytok.corpus.manifest import BadRecord, Manifest, Options, Receipt, Shard, TokenizerRecord, Totals
 from anytok.corpus.plan import Unit, plan_digest, plan_units
 from anytok.corpus.runners import run_locally, run_on_ray
+from anytok.corpus.settings import other_encoding, shard_bytes
 from anytok.corpus.unit import Job
 from anytok.errors import TokenizerError
 from anytok.loading import load
@@ -42,10 +43,11 @@ def write_shards(
     format: str = "megatron",
     field: str = "text",
     input_format: str | None = None,
+    encoding: str | None = None,
     lines: bool = False,
     prefix: Affix = (),
     suffix: Affix | None = None,
-    shard_size: int = DEFAULT_SHARD_SIZE,
+    shard_size: int | str = DEFAULT_SHARD_SIZE,
     skip_bad: bool = False,
     threads: int | None = None,
     ray: str | None = None,
@@ -54,11 +56,11 @@ def write_shards(
     """Encode the documents of `inputs` into shards in the folder `output`, or finish a run that was cut short.
 
     `prefix` and `suffix` are the tokens or ids around each document; the suffix is EOS unless it is given.
-    `shard_size` is the bytes of input that go into a shard. With `lines`, each line of a text file is a document.
-    `ray` is the address of a Ray cluster to run on.
+    `shard_size` is the input that goes into a shard, in bytes or as in "500MB". With `lines`, each line of a text file
+    is a document. `encoding` is that of JSON Lines and text. `ray` is the address of a Ray cluster to run on.
     """
     folder, means = Folder(output), Means(threads, ray, progress)
-    job = _job(tokenizer, folder, format, field, lines, prefix, suffix, shard_size, skip_bad)
+    job = _job(tokenizer, folder, format, field, encoding, lines, prefix, suffix, shard_size, skip_bad)
     sources, units = _plan(job, inputs, input_format, means)
     wanted = Manifest(
         tokenizer=job.record, options=job.options, inputs=[source.input for source in sources], plan=plan_digest(units)
@@ -90,6 +92,7 @@ def count_tokens(
     *,
     field: str = "text",
     input_format: str | None = None,
+    encoding: str | None = None,
     lines: bool = False,
     prefix: Affix = (),
     suffix: Affix | None = None,
@@ -100,7 +103,7 @@ def count_tokens(
 ) -> Totals:
     """The totals that `write_shards` would give, affixes included, with nothing written."""
     means = Means(threads, ray, progress)
-    job = _job(tokenizer, None, "megatron", field, lines, prefix, suffix, DEFAULT_SHARD_SIZE, skip_bad)
+    job = _job(tokenizer, None, "megatron", field, encoding, lines, prefix, suffix, DEFAULT_SHARD_SIZE, skip_bad)
     return _add_up(job, _plan(job, inputs, input_format, means)[1], {}, means)[1]
 
 
@@ -109,14 +112,14 @@ def _job(
     folder: Folder | None,
     format: str,
     field: str,
+    encoding: str | None,
     lines: bool,
     prefix: Affix,
     suffix: Affix | None,
-    shard_size: int,
+    shard_size: int | str,
     skip_bad: bool,
 ) -> Job:
-    if shard_size < 1:
-        raise TokenizerError(f"the shard size is {shard_size}; give a positive number of bytes")
+    size, encoding = shard_bytes(shard_size), other_encoding(encoding)
     if not isinstance(tokenizer, Tokenizer):
         tokenizer = load(tokenizer)
     dtype = choose_dtype(format, tokenizer.vocab_size)
@@ -124,7 +127,7 @@ def _job(
     record = TokenizerRecord(name, tokenizer.fingerprint, tokenizer.vocab_size)
     tokenizer = framed(tokenizer, prefix, suffix)
     before, after = tokenizer._affix_ids(True)
-    options = Options(format, dtype, field, bool(lines), list(before), list(after), int(shard_size), bool(skip_bad))
+    options = Options(format, dtype, field, bool(lines), list(before), list(after), size, bool(skip_bad), encoding)
     return Job(tokenizer, record, options, folder)
 
 
