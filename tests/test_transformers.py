@@ -48,7 +48,7 @@ def test_calls_equal_the_stock_tokenizers(name):
         ours.truncation_side = theirs.truncation_side = rng.choice(["left", "right"])
         outcomes = [stock.outcome(tokenizer, *inputs, **options) for tokenizer in (ours, theirs)]
         stock.assert_same(*outcomes, (inputs, options))
-    assert not ours._link.has_backend
+    assert ours._link._backend is None
 
 
 @pytest.mark.parametrize("name", ["bert", "roberta"])
@@ -117,7 +117,7 @@ def test_pad_takes_what_the_calls_give():
 def test_chat_templates(options):
     ours, theirs = families.load("smollm2").to_transformers(), AutoTokenizer.from_pretrained(zoo.folder("smollm2"))
     assert ours.apply_chat_template(CHAT, **options) == theirs.apply_chat_template(CHAT, **options)
-    assert not ours._link.has_backend
+    assert ours._link._backend is None
 
 
 def change(tokenizer):

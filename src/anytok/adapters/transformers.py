@@ -125,7 +125,8 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
 
     @property
     def added_tokens_decoder(self) -> dict[int, AddedToken]:
-        return {token.id: _their_token(token) for token in sorted(self._link.tokenizer().spec.added_tokens, key=_id_of)}
+        added = sorted(self._link.tokenizer().spec.added_tokens, key=lambda token: token.id)
+        return {token.id: _their_token(token) for token in added}
 
     _added_tokens_decoder = added_tokens_decoder
 
@@ -321,10 +322,6 @@ def _as_batch(text: Any, pair: Any, split: bool) -> tuple[bool, list[Any], list[
     if any(isinstance(entry, str) or len(entry) != 2 for entry in text):
         raise ValueError("a batch must hold only texts or only pairs; for lists of words pass is_split_into_words=True")
     return True, [entry[0] for entry in text], [entry[1] for entry in text]
-
-
-def _id_of(token: spec.AddedToken) -> int:
-    return token.id
 
 
 def _our_token(token: Any, special: bool) -> spec.AddedToken:

@@ -61,10 +61,6 @@ class Link:
         """Without the backend, so that the fingerprint by which `datasets` reuses results does not change with use."""
         return Link, (self.tokenizer(ALL_PARTS), self.accept)
 
-    @property
-    def has_backend(self) -> bool:
-        return self._backend is not None
-
     def tokenizer(self, parts: tuple[str, ...] = ()) -> Tokenizer:
         """The tokenizer, read back first if the backend has gained tokens or one of these `parts` of it has changed."""
         if self._backend is not None and (

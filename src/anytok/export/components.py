@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from anytok import steps
 from anytok.export.patterns import any_of, pattern_json, whole
+from anytok.formats.json_components import PLAIN_PAIR, PLAIN_SINGLE
 from anytok.spec import Slot, Spec, Vocab
 
 Json = dict[str, Any]
@@ -53,7 +54,7 @@ def decoder_json(spec: Spec, found: set[str]) -> Json | None:
 
 def post_processor_json(spec: Spec) -> Json | None:
     nodes = [_BYTE_LEVEL | asdict(trim) | {"trim_offsets": True} for trim in spec.trim_offsets]
-    if (spec.single, spec.pair) != ((Slot("A"),), (Slot("A"), Slot("B", 1))):
+    if (spec.single, spec.pair) != (PLAIN_SINGLE, PLAIN_PAIR):
         tokens, named = spec.tokens(), dict[str, Json]()
         single, pair = (
             [item for slot in slots for item in _items(slot, tokens, named)] for slots in (spec.single, spec.pair)

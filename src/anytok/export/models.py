@@ -3,16 +3,14 @@
 from array import array
 from collections.abc import Iterator
 from math import inf, nextafter
-from typing import Any
 
 from msgspec import Raw
 
 from anytok._kernel import serde_float
 from anytok.export import merges
+from anytok.export.components import Json
 from anytok.formats.tokenizer_json import UNKNOWN_PENALTY
 from anytok.spec import BPE, Spec, Unigram, WordLevel, WordPiece
-
-Json = dict[str, Any]
 
 
 def model_json(spec: Spec, ids: dict[str, int], found: set[str]) -> Json:
