@@ -268,10 +268,11 @@ class Batch:
                 flags &= ~(OPENS | STARTS_TEXT)
             if flags & OPENS:
                 self.affixes.write(worker, False)
-            worker.encode(part, flags, 0)
+            worker.encode_with_gaps(part, flags, 0)
             if flags & CLOSES:
                 self.affixes.write(worker, True)
-                cython.cast(p_longlong, self.starts.data)[row + 1] = worker.sink.length
+                worker.backlog.note_length(cython.cast(p_longlong, self.starts.data) + row + 1)
+        worker.backlog.fill()
         task[0].count = worker.sink.length
         return 0
 

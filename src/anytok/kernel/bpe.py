@@ -1,107 +1,72 @@
-"""The BPE model: a piece becomes symbols, which are then merged."""
+"""The BPE model: a piece is one token, or else its symbols are merged."""
 
 import cython
-from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
-from cython.cimports.libc.string import memcpy
+from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, pointer, uint, ulonglong
 
 if not cython.compiled:
     from typing import Any
 
-    from anytok.kernel.hashing import load_word
+    from anytok.kernel.bpe_symbols import BpeSpeller, spelt_width
     from anytok.kernel.lexicon import NO_ID, Lexicon
-    from anytok.kernel.memory import Buffer, address_of
-    from anytok.kernel.merging import Merger
-    from anytok.kernel.stage import ModelStage
-    from anytok.kernel.utf8 import char_width, read_char
+    from anytok.kernel.memory import Buffer, address_of, copy_in_blocks
+    from anytok.kernel.merging import Link
 
-# A character's fold is four words: the highest rank among the merges within it, above a count in the low two bits,
-# and then the symbols that those merges leave. Starting from these skips most merges in text that is not Latin.
-# It is exact unless a neighbour can take one of the character's edge bytes at a rank no higher; `raids` gives the
-# lowest such rank for the two bytes around each junction, as they lie
-# in memory. A count of 0 sends the piece the long way.
-FOLDED_CHARS = cython.declare(cython.const[uint], 0x10000)
-MOST_DEFERRED_SYMBOLS = cython.declare(cython.const[Py_ssize_t], 512)  # so that they stay in the nearest cache
-NO_RAID = cython.declare(cython.const[uint], 0xFFFFFFFF)
+# In a draft, this plus a piece's number stands for its ids.
+POSTPONED = cython.declare(cython.const[uint], 1 << 30)
+MOST_SYMBOLS_TOGETHER = cython.declare(cython.const[Py_ssize_t], 768)  # so that they stay in the nearest cache
 
+if cython.compiled:
+    Piece = cython.struct(code=ulonglong, start=uint, count=uint)
+else:
 
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def spelt_width(byte: uint) -> Py_ssize_t:
-    """The length in UTF-8 of a byte's letter in GPT-2's alphabet."""
-    return 1 if 0x21 <= byte <= 0x7E else 2
+    class Piece:
+        """A postponed piece: a stretch of `texts` at first, then of the merger's symbols, and last of `tokens`."""
+
+        code: ulonglong
+        start: uint
+        count: uint
 
 
 @cython.final
 @cython.cclass
-class BpeStage(ModelStage):
+class BpeStage(BpeSpeller):
     wholes: Lexicon  # the pieces that are one token
-    chars: Lexicon  # the tokens that may be one character with its affixes
-    merger: Merger
     longest_token: Py_ssize_t
-    byte_level: cython.bint  # symbols start as bytes, not characters
-    byte_ids: p_uint  # those symbols, or else the tokens of byte fallback
-    folds: p_uint
-    raids: p_uint
     expansions: p_uint  # by id, 0 or where a count and then the ids to write in its place stand
-    fuse_unk: cython.bint
-    prefix: p_uchar
-    prefix_size: Py_ssize_t
-    suffix: p_uchar
-    suffix_size: Py_ssize_t
-    spelling: Buffer
-    ends: Buffer  # where each symbol ends, counted as the reference does: by adding up the symbols' lengths
     spelt_spans: Buffer
-    count: Py_ssize_t
-    deferred: Buffer  # for each row that waits: its first symbol, its count, and its place in the sink
+    piece_space: Buffer
+    piece_count: Py_ssize_t
+    turns: Buffer
+    texts: Buffer
+    tokens: Buffer
 
     def prepare(self, tables: "dict[str, Any]") -> None:
-        self.wholes, self.chars = Lexicon(tables["wholes"]), Lexicon(tables["chars"])
-        self.merger = Merger(tables["pairs"], tables["merges"], self.sink)
+        BpeSpeller.prepare(self, tables)
+        self.wholes = Lexicon(tables["wholes"])
         self.longest_token = tables["longest_token"]
-        self.byte_level = tables["byte_level"]
-        self.byte_ids = cython.cast(p_uint, address_of(tables["byte_ids"]))
-        self.folds = cython.cast(p_uint, address_of(tables["folds"])) if tables["folds"] else cython.NULL
-        self.raids = cython.cast(p_uint, address_of(tables["raids"]))
         self.expansions = cython.cast(p_uint, address_of(tables["expansions"])) if tables["expansions"] else cython.NULL
-        self.fuse_unk = tables["fuse_unk"]
-        self.prefix, self.prefix_size = cython.cast(p_uchar, address_of(tables["prefix"])), len(tables["prefix"])
-        self.suffix, self.suffix_size = cython.cast(p_uchar, address_of(tables["suffix"])), len(tables["suffix"])
-        self.spelling, self.ends, self.spelt_spans = Buffer(), Buffer(), Buffer()
-        self.deferred = Buffer()
-        self.drafts = self.expansions == cython.NULL
-        self.spelling.reserve(self.prefix_size + 4 + self.suffix_size)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def expect(self, text: p_uchar, size: Py_ssize_t) -> cython.void:
-        if self.byte_level and size <= self.longest_token:
-            self.wholes.expect(text, size)
+        self.spelt_spans, self.piece_space, self.turns = Buffer(), Buffer(), Buffer()
+        self.texts, self.tokens = Buffer(), Buffer()
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def feed(self, text: p_uchar, size: Py_ssize_t, spans: p_ulonglong, flags: ulonglong) -> cython.int:
+        if self.sink.drafting and self.expansions == cython.NULL:
+            return self.postpone(text, size)
+        return self.encode_piece(text, size, spans)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def encode_piece(self, text: p_uchar, size: Py_ssize_t, spans: p_ulonglong) -> cython.int:
         self.sink.start_word()
-        if size <= self.longest_token:
-            token: uint = self.wholes.find(text, size)
-            if token != NO_ID:
-                return self.sink.emit(token, spans, 0, size)
-        folded: cython.int = False
-        if self.folds != cython.NULL:
-            # Constant arguments get loops made for them.
-            if self.sink.width > 1:
-                folded = self.fold(text, size, self.byte_level, True)
-            else:
-                folded = self.fold(text, size, True, False) if self.byte_level else self.fold(text, size, False, False)
-        if not folded:
-            self.spell_out(text, size)
+        token: uint = self.wholes.find(text, size) if size <= self.longest_token else NO_ID
+        if token != NO_ID:
+            return self.sink.emit(token, spans, 0, size)
+        folded: cython.int = self.spell(text, size)
         if self.count == 0:
             return 0
-        if self.sink.drafting:
-            return self.defer()
         self.merger.merge(self.count)
         if self.sink.width > 1 and self.byte_level and not folded:
             size = self.spell_spans(text, size, spans)
@@ -111,151 +76,96 @@ class BpeStage(ModelStage):
     @cython.cfunc
     @cython.inline
     @cython.nogil
+    @cython.exceptval(check=False)
+    def pieces(self) -> pointer[Piece]:
+        return cython.cast(pointer[Piece], self.piece_space.data)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
     @cython.exceptval(-1, check=False)
-    def defer(self) -> cython.int:
-        """Leave the symbols to be merged with others, and keep a place for them in the sink."""
-        self.deferred.reserve(self.deferred.size + 12)
-        note: p_uint = cython.cast(p_uint, self.deferred.data + self.deferred.size)
-        note[0], note[1], note[2] = self.merger.used + 1, self.count, self.sink.length
-        self.deferred.size += 12
-        self.sink.make_room(self.count)
-        self.sink.length += self.count
-        self.merger.close_row(self.count)
-        return self.finish_drafts() if self.merger.used > MOST_DEFERRED_SYMBOLS else 0
+    def postpone(self, text: p_uchar, size: Py_ssize_t) -> cython.int:
+        self.piece_space.reserve((self.piece_count + 1) * cython.sizeof(Piece))
+        self.texts.reserve(self.texts.size + size)
+        piece: pointer[Piece] = self.pieces() + self.piece_count
+        piece[0].code, piece[0].start, piece[0].count = self.wholes.expect(text, size), self.texts.size, size
+        copy_in_blocks(self.texts.data + self.texts.size, text, size)
+        self.texts.size += size
+        self.piece_count += 1
+        return self.sink.emit_id(POSTPONED + self.piece_count - 1)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def finish_drafts(self) -> cython.int:
-        if self.deferred.size == 0:
-            return 0
+        """The pieces that may be whole tokens take their turns last, while their slots are fetched."""
+        count: Py_ssize_t = self.piece_count
+        self.turns.reserve(4 * count)
+        turns: p_uint = cython.cast(p_uint, self.turns.data)
+        split: Py_ssize_t = 0
+        turn: Py_ssize_t
+        for turn in range(count):
+            turns[split] = turns[count - 1 - (turn - split)] = turn
+            split += not self.wholes.may_have(self.pieces()[turn].code)
+        self.piece_count = self.texts.size = self.tokens.size = 0
+        waiting: Py_ssize_t = 0  # the merger's rows, whose pieces are listed over the turns that are past
+        for turn in range(count):
+            piece: pointer[Piece] = self.pieces() + turns[turn]
+            text: p_uchar = self.texts.data + piece[0].start
+            token: uint = self.wholes.find(text, piece[0].count) if turn >= split else NO_ID
+            if token != NO_ID:
+                self.tokens.reserve(4 * (self.tokens.size + 1))
+                cython.cast(p_uint, self.tokens.data)[self.tokens.size] = token
+                piece[0].start, piece[0].count = self.tokens.size, 1
+                self.tokens.size += 1
+                continue
+            self.spell(text, piece[0].count)
+            piece[0].start, piece[0].count = self.merger.used + 1 if self.count else 0, self.count
+            if self.count:
+                self.merger.close_row(self.count)
+                turns[waiting] = turns[turn]
+                waiting += 1
+            if self.merger.used > MOST_SYMBOLS_TOGETHER:
+                self.merge_pieces(turns, waiting)
+                waiting = 0
+        return self.merge_pieces(turns, waiting) if waiting else 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def merge_pieces(self, numbers: p_uint, count: Py_ssize_t) -> cython.int:
+        self.tokens.reserve(4 * (self.tokens.size + self.merger.used))
         self.merger.merge_rows()
-        words: p_uint = self.sink.words()
-        note: p_uint = cython.cast(p_uint, self.deferred.data)
-        while note < cython.cast(p_uint, self.deferred.data + self.deferred.size):
-            memcpy(words + note[2], self.merger.symbols + note[0], 4 * note[1])
-            note += 3
-        self.deferred.size = 0
+        tokens: p_uint = cython.cast(p_uint, self.tokens.data)
+        symbols: p_uint = self.merger.symbols
+        links: pointer[Link] = self.merger.links
+        written: Py_ssize_t = self.tokens.size
+        index: Py_ssize_t
+        for index in range(count):
+            piece: pointer[Piece] = self.pieces() + numbers[index]
+            at: uint = piece[0].start
+            end: uint = at + piece[0].count
+            piece[0].start = written
+            while at < end:
+                tokens[written] = symbols[at]
+                written += 1
+                at = links[at].following
+            piece[0].count = written - piece[0].start
+        self.tokens.size = written
         return 0
 
     @cython.cfunc
-    @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def fold(self, text: p_uchar, size: Py_ssize_t, byte_level: cython.bint, tracked: cython.bint) -> cython.int:
-        """Make the symbols from the characters' folds, and say whether all of them had one."""
-        self.merger.open_row(size)
-        folds: p_uint = self.folds
-        row: p_uint = self.merger.symbols + self.merger.used + 1
-        out: p_uint = row
-        if tracked:
-            self.ends.reserve(4 * (size + 3))
-            cython.cast(p_uint, self.ends.data)[0] = 0
-        raid_before: uint = NO_RAID
-        at: Py_ssize_t = 0
-        while at < size:
-            start: Py_ssize_t = at
-            char: uint = read_char(text, cython.address(at))
-            if cython.unlikely(char >= FOLDED_CHARS or folds[4 * char] & 3 == 0):
-                return False
-            head: uint = folds[4 * char]
-            memcpy(out, folds + 4 * char + 1, 12)
-            count: Py_ssize_t = head & 3
-            if byte_level:
-                # The byte past the piece's end can only make this more careful than it need be.
-                raid_after: uint = self.raids[load_word(text + at - 1) & 0xFFFF]
-                if cython.unlikely(min(raid_before, raid_after) <= head >> 2):
-                    count = at - start
-                    out[0], out[1] = self.byte_ids[text[start]], self.byte_ids[text[start + 1]]
-                    out[2] = self.byte_ids[text[at - 1]]
-                raid_before = raid_after
-            if tracked:
-                # Only the last symbol's end need be exact, since all the bytes of a character have its span.
-                ends: p_uint = cython.cast(p_uint, self.ends.data) + (out - row)
-                ends[1] = ends[2] = start + 1
-                ends[count] = at
-            out += count
-        self.count = out - row
-        return True
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def add_symbol(self, symbol: uint, length: Py_ssize_t) -> cython.void:
-        ends: p_uint = cython.cast(p_uint, self.ends.data)
-        self.count += 1
-        self.merger.symbols[self.merger.used + self.count] = symbol
-        ends[self.count] = ends[self.count - 1] + length
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def spell_out(self, text: p_uchar, size: Py_ssize_t) -> cython.int:
-        """Make one symbol for each byte or character, and return how many of those the vocabulary lacks."""
-        most: Py_ssize_t = size * (1 + self.prefix_size) + self.suffix_size
-        self.merger.open_row(most)
-        self.ends.reserve(4 * (most + 1))
-        cython.cast(p_uint, self.ends.data)[0] = self.count = 0
-        unknown: Py_ssize_t = 0  # the length of an unknown token that waits to be written
-        lacking: cython.int = 0
-        at: Py_ssize_t = 0
-        while at < size:
-            symbol: uint
-            length: Py_ssize_t
-            if self.byte_level:
-                symbol, length = self.byte_ids[text[at]], spelt_width(text[at])
-                at += 1
+    def accept(self, draft: p_uint, count: Py_ssize_t) -> cython.int:
+        index: Py_ssize_t
+        for index in range(count):
+            if draft[index] >= POSTPONED:
+                piece: pointer[Piece] = self.pieces() + (draft[index] - POSTPONED)
+                self.sink.extend(cython.cast(p_uint, self.tokens.data) + piece[0].start, piece[0].count)
             else:
-                length = char_width(text[at])
-                symbol = self.find_char(text + at, length, at == 0, at + length == size)
-                at += length
-            if symbol != NO_ID:
-                if unknown:
-                    self.add_symbol(self.unk_id, unknown)
-                    unknown = 0
-                self.add_symbol(symbol, length)
-                continue
-            lacking += 1
-            if (self.byte_level or not self.fall_back()) and self.unk_id != NO_ID:
-                if unknown and not self.fuse_unk:
-                    self.add_symbol(self.unk_id, unknown)
-                    unknown = 0
-                unknown += length
-        if unknown:
-            self.add_symbol(self.unk_id, unknown)
-        return lacking
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def find_char(self, char: p_uchar, width: Py_ssize_t, first: cython.bint, last: cython.bint) -> uint:
-        """Spell a character with its affixes, and look that up."""
-        size: Py_ssize_t = 0
-        if self.prefix_size and not first:
-            memcpy(self.spelling.data, self.prefix, self.prefix_size)
-            size = self.prefix_size
-        memcpy(self.spelling.data + size, char, 4)
-        size += width
-        if self.suffix_size and last:
-            memcpy(self.spelling.data + size, self.suffix, self.suffix_size)
-            size += self.suffix_size
-        self.spelling.size = size
-        return self.chars.find(self.spelling.data, size)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def fall_back(self) -> cython.bint:
-        """Add a byte token for each byte of the last spelling, if all of them exist."""
-        at: Py_ssize_t
-        for at in range(self.spelling.size):
-            if self.byte_ids[self.spelling.data[at]] == NO_ID:
-                return False
-        for at in range(self.spelling.size):
-            self.add_symbol(self.byte_ids[self.spelling.data[at]], 1)
-        return True
+                self.sink.emit_id(draft[index])
+        return 0
 
     @cython.cfunc
     @cython.nogil

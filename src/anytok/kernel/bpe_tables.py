@@ -5,7 +5,8 @@ from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
 from cython.cimports.libc.string import memcpy, memset
 
 if not cython.compiled:
-    from anytok.kernel.bpe import FOLDED_CHARS, BpeStage
+    from anytok.kernel.bpe import BpeStage
+    from anytok.kernel.bpe_symbols import FOLDED_CHARS
     from anytok.kernel.lexicon import NO_ID
     from anytok.kernel.memory import Buffer, address_of
     from anytok.kernel.merging import BID_BIT, NO_BID

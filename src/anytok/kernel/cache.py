@@ -17,7 +17,7 @@ SHORT_BYTES = cython.declare(cython.const[Py_ssize_t], 15)
 CACHED_BYTES = cython.declare(cython.const[Py_ssize_t], 255)
 KEY_FLAGS_SHIFT = cython.declare(cython.const[uint], 60)
 # A short chunk's first four words stand in its slot, with their count in the first one's top byte. Otherwise that
-# byte is IN_ARENA, the rest of the word is the count, and the second word says where they are.
+# byte is IN_ARENA, the second word says where they are, and the third how many.
 INLINE_WORDS = cython.declare(cython.const[uint], 4)
 IN_ARENA = cython.declare(cython.const[uint], 0xFF)
 FIRST_WORD_BITS = cython.declare(cython.const[uint], (1 << 24) - 1)
@@ -66,8 +66,18 @@ def make_key(key: pointer[CacheKey], text: p_uchar, size: Py_ssize_t, flags: ulo
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def hash_key(key: pointer[CacheKey]) -> ulonglong:
-    return key[0].low * MIX_A + key[0].high * MIX_B
+def home_of(key: pointer[CacheKey], slots: pointer[CacheSlot], shift: ulonglong) -> pointer[CacheSlot]:
+    """The first of the two slots, in one line of memory, where a search starts."""
+    return slots + 2 * ((key[0].low * MIX_A + key[0].high * MIX_B) >> shift)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def likelier_of(pair: pointer[CacheSlot], key: pointer[CacheKey]) -> pointer[CacheSlot]:
+    """Which of two slots may have a key, found with no branch."""
+    return pair + (pair[1].key.low == key[0].low)
 
 
 @cython.cfunc
@@ -76,6 +86,14 @@ def hash_key(key: pointer[CacheKey]) -> ulonglong:
 @cython.exceptval(check=False)
 def same_key(left: pointer[CacheKey], right: pointer[CacheKey]) -> cython.bint:
     return (left[0].low ^ right[0].low) | (left[0].high ^ right[0].high) == 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_another(slot: pointer[CacheSlot], key: pointer[CacheKey]) -> cython.bint:
+    return min(slot[0].key.high, (slot[0].key.low ^ key[0].low) | (slot[0].key.high ^ key[0].high)) != 0
 
 
 @cython.cfunc
@@ -96,7 +114,7 @@ class Cache:
 
     block: p_void
     slots: pointer[CacheSlot]
-    shift: uint  # a hash's home is hash >> shift
+    shift: uint  # the bits of a hash above this number choose a pair of slots
     filled: Py_ssize_t
     # In scripts without spaces long chunks seldom come again, and storing them costs more than it saves. One in
     # eight is always stored, and the others only while enough of that sample are recalled to keep this positive.
@@ -110,7 +128,7 @@ class Cache:
         self.most_slots = min(most_bytes, 1 << 32) * 2 // 3 // cython.sizeof(CacheSlot)
         self.most_arena = min(most_bytes, 1 << 32) // 3
         self.long_credit = MOST_CREDIT
-        self.allocate(64 - FIRST_SLOT_BITS)
+        self.allocate(65 - FIRST_SLOT_BITS)
 
     def __dealloc__(self) -> None:
         free(self.block)
@@ -120,14 +138,14 @@ class Cache:
     @cython.nogil
     @cython.exceptval(check=False)
     def slot_count(self) -> Py_ssize_t:
-        return cython.cast(Py_ssize_t, 1) << (64 - self.shift)
+        return cython.cast(Py_ssize_t, 1) << (65 - self.shift)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def allocate(self, shift: uint) -> cython.int:
         """Point at new, empty slots. The old ones are the caller's to free."""
-        size: size_t = ((cython.cast(size_t, 1) << (64 - shift)) + MOST_PROBES) * cython.sizeof(CacheSlot)
+        size: size_t = ((cython.cast(size_t, 1) << (65 - shift)) + MOST_PROBES) * cython.sizeof(CacheSlot)
         huge: cython.bint = size >= cython.cast(size_t, HUGE_PAGE)
         alignment: size_t = HUGE_PAGE if huge else 64
         block: p_void = calloc(size + alignment, 1)
@@ -146,47 +164,63 @@ class Cache:
     @cython.exceptval(check=False)
     def locate(self, key: pointer[CacheKey]) -> pointer[CacheSlot]:
         """The slot that has `key`, or an empty one for it, or failing both one to overwrite."""
-        slot: pointer[CacheSlot] = self.slots + (hash_key(key) >> self.shift)
-        last: pointer[CacheSlot] = slot + (MOST_PROBES - 1)
-        while slot[0].key.high and not same_key(cython.address(slot[0].key), key) and slot < last:
+        slot: pointer[CacheSlot] = home_of(key, self.slots, self.shift)
+        last: pointer[CacheSlot] = slot + (MOST_PROBES - 2)
+        while True:
+            slot += is_another(slot, key)
+            if not is_another(slot, key) or slot >= last:
+                return slot
             slot += 1
-        return slot
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def expect(self, key: pointer[CacheKey]) -> cython.bint:
-        """Start to fetch a key's records, and say whether it has any."""
-        slot: pointer[CacheSlot] = self.locate(key)
-        if slot[0].first >> 24 == IN_ARENA:
-            prefetch(self.arena.data + slot[0].second)
-            prefetch(self.arena.data + slot[0].second + 48)
-        return slot[0].key.high != 0
+    def expect(self, slot: pointer[CacheSlot], key: pointer[CacheKey]) -> cython.bint:
+        """Say whether a slot has `key`, and start to fetch its records."""
+        stored: p_uchar = self.arena.data + (slot[0].second if slot[0].first >> 24 == IN_ARENA else 0)
+        prefetch(stored)
+        prefetch(stored + 48)
+        return same_key(cython.address(slot[0].key), key)
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def recall(self, slot: pointer[CacheSlot], text: p_uchar, size: Py_ssize_t, sink: Sink) -> cython.int:
-        """Give the sink the records of a slot whose key matches, and say whether they were this chunk's."""
+    def recall(
+        self, slot: pointer[CacheSlot], key: pointer[CacheKey], text: p_uchar, size: Py_ssize_t, sink: Sink
+    ) -> cython.int:
+        """Give the sink a slot's records if they are this chunk's, and say whether they were."""
+        if not same_key(cython.address(slot[0].key), key):
+            return False
         count: Py_ssize_t = slot[0].first >> 24
         if count != IN_ARENA:
             sink.make_room(INLINE_WORDS)
             memcpy(sink.words() + sink.length, cython.address(slot[0].first), 4 * INLINE_WORDS)
-            sink.words()[sink.length] &= FIRST_WORD_BITS
-        else:
-            count = slot[0].first & FIRST_WORD_BITS
-            stored: p_uchar = self.arena.data + slot[0].second
-            if size > SHORT_BYTES:
-                if not same_bytes(stored + 4 * count, text, size):
-                    return False
-                self.long_credit = min(
-                    self.long_credit + CREDIT_PER_RECALL * is_sampled(cython.address(slot[0].key)), MOST_CREDIT
-                )
-            sink.extend(cython.cast(p_uint, stored), count)
+            sink.words()[sink.length] = slot[0].first & FIRST_WORD_BITS
+            sink.length += count
             return True
-        sink.length += count
+        stored: p_uchar = self.arena.data + slot[0].second
+        if size > SHORT_BYTES:
+            if not same_bytes(stored + 4 * slot[0].third, text, size):
+                return False
+            self.long_credit = min(self.long_credit + CREDIT_PER_RECALL * is_sampled(key), MOST_CREDIT)
+        sink.extend(cython.cast(p_uint, stored), slot[0].third)
+        return True
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def claim(self, slot: pointer[CacheSlot], key: pointer[CacheKey], size: Py_ssize_t) -> cython.bint:
+        """Take a slot for a chunk, if it is worth one. The caller must `store` there before anything is recalled."""
+        if size > SHORT_BYTES:
+            if is_sampled(key):
+                self.long_credit = max(self.long_credit - 1, -MOST_CREDIT)
+            elif self.long_credit < 0:
+                return False
+        slot[0].key = key[0]
+        self.filled += 1
         return True
 
     @cython.cfunc
@@ -195,34 +229,36 @@ class Cache:
     @cython.exceptval(-1, check=False)
     def store(
         self,
+        slot: pointer[CacheSlot],
         key: pointer[CacheKey],
         text: p_uchar,
         size: Py_ssize_t,
-        words: p_uint,
-        count: Py_ssize_t,
+        sink: Sink,
+        start: Py_ssize_t,
     ) -> cython.int:
-        if size > SHORT_BYTES:
-            if is_sampled(key):
-                self.long_credit = max(self.long_credit - 1, -MOST_CREDIT)
-            elif self.long_credit < 0:
-                return 0
-        slot: pointer[CacheSlot] = self.locate(key)
+        """Keep the sink's records from `start` on."""
+        words: p_uint = sink.words() + start
+        count: Py_ssize_t = sink.length - start
+        slot[0].key = key[0]
         if size <= SHORT_BYTES and count <= INLINE_WORDS:
             memcpy(cython.address(slot[0].first), words, 4 * INLINE_WORDS)
             slot[0].first = words[0] & FIRST_WORD_BITS | count << 24
-        elif count <= FIRST_WORD_BITS:
-            copied: Py_ssize_t = size if size > SHORT_BYTES else 0
-            self.arena.reserve(self.arena.size + 4 * count + copied)
-            slot[0].first = IN_ARENA << 24 | count
-            slot[0].second = self.arena.size
-            copy_in_blocks(self.arena.data + self.arena.size, cython.cast(p_uchar, words), 4 * count)
-            copy_in_blocks(self.arena.data + self.arena.size + 4 * count, text, copied)
-            self.arena.size += 4 * count + copied
-        else:
             return 0
-        slot[0].key = key[0]
-        self.filled += 1
-        if cython.unlikely(2 * self.filled > self.slot_count() or self.arena.size > self.most_arena):
+        copied: Py_ssize_t = size if size > SHORT_BYTES else 0
+        self.arena.reserve(self.arena.size + 4 * count + copied)
+        slot[0].first, slot[0].second, slot[0].third = IN_ARENA << 24, self.arena.size, count
+        copy_in_blocks(self.arena.data + self.arena.size, cython.cast(p_uchar, words), 4 * count)
+        copy_in_blocks(self.arena.data + self.arena.size + 4 * count, text, copied)
+        self.arena.size += 4 * count + copied
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def make_room(self, count: Py_ssize_t) -> cython.int:
+        """Be ready for `count` more chunks. Slots move here, and nowhere else."""
+        if cython.unlikely(2 * (self.filled + count) > self.slot_count() or self.arena.size > self.most_arena):
             self.grow_or_clear()
         return 0
 
@@ -238,9 +274,12 @@ class Cache:
         old_block: p_void = self.block
         old: pointer[CacheSlot] = self.slots
         self.allocate(self.shift - (2 if 4 * count <= min(self.most_slots, QUICKLY_GROWN_SLOTS) else 1))
+        kept: Py_ssize_t = 0
         index: Py_ssize_t
         for index in range(count + MOST_PROBES):
-            if old[index].key.high:
-                self.locate(cython.address(old[index].key))[0] = old[index]
+            old[kept] = old[index]
+            kept += old[index].key.high != 0
+        for index in range(kept):
+            self.locate(cython.address(old[index].key))[0] = old[index]
         free(old_block)
         return 0

@@ -1,21 +1,20 @@
 """Cuts text wherever the whole pipeline provably restarts, a window at a time."""
 
 import cython
-from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, pointer, uint, ulonglong
+from cython import Py_ssize_t, p_uchar, p_uint, pointer, uint, ulonglong
 from cython.cimports.anytok.kernel.cpu import prefetch
 from cython.cimports.libc.string import memcpy, memmove, memset
 
 if not cython.compiled:
     from typing import Any
 
-    from anytok.kernel.hashing import ALL_BITS
+    from anytok.kernel.hashing import ALL_BITS, load_pair
     from anytok.kernel.memory import Buffer, address_of, check_unbroken
     from anytok.kernel.source import UTF8_KIND, Source, is_surrogate, skip_units, take_chars, unit_at, utf8_char
     from anytok.kernel.utf8 import continues_char, look_up, write_char
 
 WINDOW = cython.declare(cython.const[Py_ssize_t], 1024)  # in units of the source
 NO_LEFT = cython.declare(cython.const[uint], 0xFF00)  # the class before the first character, which allows no cut
-BOTH_HALVES = cython.declare(cython.const[ulonglong], 0x100000001)
 NO_ASCII = cython.declare(cython.const[uint], 0x80)  # a byte beside which `by_ascii` has no cut
 
 
@@ -215,23 +214,22 @@ class Window:
         ends[0] = start
         ends += self.cuts.between(self.last_entry, look_up(self.cuts.classes, text[start]))
         memset(text + start + length, NO_ASCII, 16)
-        bit_places: p_ulonglong = cython.cast(p_ulonglong, SET_BITS.data)
+        bit_places: p_uint = cython.cast(p_uint, SET_BITS.data)
         bit_counts: p_uchar = SET_BITS.data + 256 * 32
-        pair: cython.ushort = 0
-        two_starts: ulonglong = start * BOTH_HALVES
+        places = cython.declare("unsigned int[8]")
         at: Py_ssize_t
         index: Py_ssize_t
-        memcpy(cython.address(pair), text + start, 2)
-        bits: ulonglong = by_ascii[pair]
+        ahead: cython.uchar = by_ascii[load_pair(text + start)]
         for at in range(start, start + length, 8):
+            mask: cython.uchar = ahead
+            for index in range(1, 8):
+                mask = mask << 1 | by_ascii[load_pair(text + at + index)]
+            ahead = by_ascii[load_pair(text + at + 8)]
+            mask |= ahead >> 1
+            memcpy(places, bit_places + 8 * mask, 32)
             for index in range(8):
-                memcpy(cython.address(pair), text + at + 1 + index, 2)
-                bits = bits << 1 | by_ascii[pair]
-            mask: Py_ssize_t = bits >> 1 & 0xFF
-            for index in range(4):
-                two_ends: ulonglong = bit_places[4 * mask + index] + two_starts
-                memcpy(ends + 2 * index, cython.address(two_ends), 8)
-            two_starts += 8 * BOTH_HALVES
+                places[index] += at
+            memcpy(ends, places, 32)
             ends += bit_counts[mask]
         self.count = ends - (self.bounds + 1)
         self.text.size += length

@@ -29,6 +29,16 @@ def load_word(text: p_uchar) -> ulonglong:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def load_pair(text: p_uchar) -> cython.ushort:
+    pair: cython.ushort = 0
+    memcpy(cython.address(pair), text, 2)
+    return pair
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def hash_bytes(text: p_uchar, size: Py_ssize_t) -> ulonglong:
     """A hash, best in its high bits, of one byte or more."""
     state: ulonglong = size * MIX_B

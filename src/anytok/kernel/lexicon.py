@@ -109,11 +109,21 @@ class Lexicon:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def expect(self, text: p_uchar, size: Py_ssize_t) -> cython.void:
-        """Start to fetch what `find` will read."""
+    def expect(self, text: p_uchar, size: Py_ssize_t) -> ulonglong:
+        """Start to fetch what `may_have` will read, and return the code to give it."""
         code: ulonglong = lexicon_hash(lexicon_key(text, size))
-        absent: ulonglong = filter_bits(code) & ~self.filter_word(code)[0]
-        prefetch(self.home(0 if absent else code))
+        prefetch(self.filter_word(code))
+        return code
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def may_have(self, code: ulonglong) -> cython.bint:
+        """If so, start to fetch what `find` will read."""
+        present: ulonglong = filter_bits(code) & ~self.filter_word(code)[0] == 0
+        prefetch(self.home(code * present))
+        return present != 0
 
     @cython.cfunc
     @cython.inline

@@ -1,7 +1,7 @@
 """The merge loop of byte-pair encoding.
 
 Each merge waits for the look-ups of the one before. So several rows of symbols are merged together, one merge of each
-in a round, and all of a round's look-ups are made in one short loop, where their waits overlap.
+in a round. A round starts all its look-ups before it reads any, and their waits overlap.
 """
 
 import cython
@@ -13,21 +13,24 @@ if not cython.compiled:
 
     from anytok.kernel.lexicon import NO_ID
     from anytok.kernel.memory import Buffer, address_of
-    from anytok.kernel.pair_table import NO_PAIR, Pairs, find_pair, open_pairs
+    from anytok.kernel.pair_table import NO_PAIR, Pairs, PairSearch, found_value, open_pairs, seek_pair
     from anytok.kernel.stage import LOW_HALF, Sink
 
 # A bid is a merge's rank above its symbol's number, so that the least is also the leftmost. With this bit set, bids
 # are ordinary positive doubles in the same order, and the least of two takes one instruction.
 BID_BIT = cython.declare(cython.const[ulonglong], 1 << 62)
 NO_BID = cython.declare(cython.const[ulonglong], 1 << 62 | ((1 << 22) - 1) << 32)  # that of NO_PAIR
-# The next merge is the winner of a tournament in groups of eight, so a merge costs O(log n). A short piece has
-# only the final, which is a plain scan.
-FINALISTS = cython.declare(cython.const[Py_ssize_t], 32)
-LONG_STRETCH = cython.declare(cython.const[Py_ssize_t], 1 << 16)  # look-ups between checks for signals
+# The next merge is the winner of a tournament in heats, so a merge costs O(log n). A short piece has only the final,
+# which is a plain scan.
+HEAT = cython.declare(cython.const[Py_ssize_t], 16)
+FINALISTS = cython.declare(cython.const[Py_ssize_t], 64)
+SEARCHES_AT_ONCE = cython.declare(cython.const[Py_ssize_t], 128)
 
 if cython.compiled:
     Link = cython.struct(preceding=uint, following=uint)
-    Row = cython.struct(first=uint, count=uint, final=uint, finalists=uint, left=uint, right=uint)
+    Row = cython.struct(
+        first=uint, count=uint, before=uint, left=uint, right=uint, with_before=PairSearch, with_after=PairSearch
+    )
 else:
 
     class Link:
@@ -35,24 +38,36 @@ else:
         following: uint
 
     class Row:
-        """Where a row's symbols stand, where the bids of its final do, and the pair that it merged last."""
+        """Where a row's symbols stand, the pair that it is merging, and the searches for the two pairs this makes."""
 
         first: uint
         count: uint
-        final: uint
-        finalists: uint
+        before: uint
         left: uint
         right: uint
+        with_before: PairSearch
+        with_after: PairSearch
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def least_of_eight(bids: p_double) -> double:
-    first: double = min(bids[0], bids[1], bids[2], bids[3])
-    second: double = min(bids[4], bids[5], bids[6], bids[7])
+def winner_of_heat(bids: p_double) -> double:
+    first: double = bids[0]
+    second: double = bids[HEAT // 2]
+    index: Py_ssize_t
+    for index in range(1, HEAT // 2):
+        first, second = min(bids[index], first), min(bids[HEAT // 2 + index], second)
     return min(first, second)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def heats_for(entrants: Py_ssize_t) -> Py_ssize_t:
+    return (entrants + HEAT - 1) >> 4
 
 
 @cython.cfunc
@@ -67,10 +82,11 @@ def set_bid(bid: p_double, bits: ulonglong) -> cython.void:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def link_four(links: pointer[Link], numbers: p_uint, first: uint) -> cython.void:
+def link_eight(links: pointer[Link], numbers: p_uint, first: uint) -> cython.void:
     index: uint
-    for index in range(4):
+    for index in range(8):
         links[index].preceding, links[index].following = first + index - 1, first + index + 1
+    for index in range(8):
         numbers[index] = first + index
 
 
@@ -78,9 +94,9 @@ def link_four(links: pointer[Link], numbers: p_uint, first: uint) -> cython.void
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def withdraw_eight(bids: p_double) -> cython.void:
+def withdraw_heat(bids: p_double) -> cython.void:
     index: Py_ssize_t
-    for index in range(8):
+    for index in range(HEAT):
         set_bid(bids + index, NO_BID)
 
 
@@ -91,29 +107,47 @@ def play_rounds(bids: p_double, entrants: Py_ssize_t) -> cython.void:
     """Each round's winners stand after its entrants."""
     index: Py_ssize_t
     while entrants > FINALISTS:
-        entrants = (entrants + 7) >> 3
+        entrants = heats_for(entrants)
+        winners: p_double = bids + HEAT * entrants
+        withdraw_heat(winners + HEAT * (heats_for(entrants) - 1))
         for index in range(entrants):
-            bids[8 * entrants + index] = least_of_eight(bids + 8 * index)
-        bids += 8 * entrants
-        withdraw_eight(bids + entrants)
+            winners[index] = winner_of_heat(bids + HEAT * index)
+        bids = winners
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def replay_rounds(bids: p_double, entrants: Py_ssize_t, index: Py_ssize_t) -> cython.void:
-    """Carry a change of one bid up to the final."""
-    while entrants > FINALISTS:
-        entrants = (entrants + 7) >> 3
-        index >>= 3
-        bids[8 * entrants + index] = least_of_eight(bids + 8 * index)
-        bids += 8 * entrants
+def winner_of_row(bids: p_double, row: pointer[Row]) -> double:
+    """Carry the changes that a row's last merge made up to its final, and play that."""
+    entrants: Py_ssize_t = row[0].count
+    bids += row[0].first
+    if cython.unlikely(entrants > FINALISTS):
+        before: Py_ssize_t = max(row[0].before, row[0].first) - row[0].first
+        left: Py_ssize_t = row[0].left - row[0].first
+        right: Py_ssize_t = row[0].right - row[0].first
+        while entrants > FINALISTS:
+            entrants, before, left, right = heats_for(entrants), before >> 4, left >> 4, right >> 4
+            winners: p_double = bids + HEAT * entrants
+            winners[before] = winner_of_heat(bids + HEAT * before)
+            if left != before:
+                winners[left] = winner_of_heat(bids + HEAT * left)
+            if right != left:
+                winners[right] = winner_of_heat(bids + HEAT * right)
+            bids = winners
+    least: double = winner_of_heat(bids)
+    while entrants > HEAT:
+        bids += HEAT
+        entrants -= HEAT
+        least = min(least, winner_of_heat(bids))
+    return least
 
 
 @cython.final
 @cython.cclass
 class Merger:
-    """Rows stand one after another. A symbol that has been merged into its left becomes NO_ID."""
+    """Rows stand one after another, each between two NO_ID, which merge with nothing."""
 
     tables: object
     pairs: Pairs
@@ -124,13 +158,13 @@ class Merger:
     symbol_space: Buffer
     link_space: Buffer
     row_space: Buffer
+    searches: Buffer
     row_count: Py_ssize_t
     used: Py_ssize_t
     symbols: p_uint
     links: pointer[Link]
     products: p_uint  # what each symbol would become with the one that follows it
     bids: p_double
-    changed: p_uint  # the symbols whose bids are out of date
     highest_bid: ulonglong
 
     def __init__(self, pairs: "dict[str, Any]", merges: "bytes | bytearray", sink: Sink) -> None:
@@ -138,7 +172,8 @@ class Merger:
         self.pairs = open_pairs(pairs)
         self.merges = cython.cast(p_ulonglong, address_of(merges)) if merges else cython.NULL
         self.sink = sink
-        self.symbol_space, self.link_space, self.row_space = Buffer(), Buffer(), Buffer()
+        self.symbol_space, self.link_space, self.row_space, self.searches = Buffer(), Buffer(), Buffer(), Buffer()
+        self.searches.reserve(SEARCHES_AT_ONCE * cython.sizeof(PairSearch))
 
     @cython.cfunc
     @cython.inline
@@ -158,132 +193,135 @@ class Merger:
         self.row_space.reserve((self.row_count + 1) * cython.sizeof(Row))
         row: pointer[Row] = cython.cast(pointer[Row], self.row_space.data) + self.row_count
         self.row_count += 1
-        row[0].first = row[0].final = self.used + 1
-        row[0].count, row[0].left = count, 0
+        self.symbols[self.used] = self.symbols[self.used + count + 1] = NO_ID
+        row[0].first = row[0].before = row[0].left = row[0].right = self.used + 1
+        row[0].count = count
+        self.used += 1 + HEAT * heats_for(count)
         while count > FINALISTS:
-            count = (count + 7) >> 3
-            row[0].final += 8 * count
-        row[0].finalists = count
-        self.used = row[0].final + count + 8
+            count = heats_for(count)
+            self.used += HEAT * heats_for(count)
         return 0
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def place_bids(self, lefts: p_uint, count: Py_ssize_t, by_id: cython.bint) -> cython.void:
-        """Look up each of these symbols with the one that follows it."""
-        pairs: Pairs = self.pairs
-        symbols: p_uint = self.symbols
-        links: pointer[Link] = self.links
-        products: p_uint = self.products
-        bids: p_double = self.bids
-        index: Py_ssize_t
-        for index in range(count):
-            left: Py_ssize_t = lefts[index]
-            value: ulonglong = find_pair(pairs, symbols[left], symbols[links[left].following])
-            merge: ulonglong = value if by_id else self.merges[(value + 1) & NO_PAIR]
-            products[left] = cython.cast(uint, merge)
-            set_bid(bids + left, (value << 32 | BID_BIT if by_id else merge & ~LOW_HALF) | left)
+    def place_bid(self, left: Py_ssize_t, search: PairSearch, by_id: cython.bint) -> cython.void:
+        value: ulonglong = found_value(search)
+        if by_id:
+            set_bid(self.bids + left, value << 32 | BID_BIT | left)
+        else:
+            merge: ulonglong = self.merges[(value + 1) & NO_PAIR]
+            self.products[left] = cython.cast(uint, merge)
+            set_bid(self.bids + left, merge & ~LOW_HALF | left)
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def open_bidding(self, rows: pointer[Row]) -> Py_ssize_t:
-        """Link the symbols, and list those that have a pair to look up. Returns how many they are."""
-        length: Py_ssize_t = (self.used | 1) + 1
+    def open_bidding(self, rows: pointer[Row], by_id: cython.bint) -> cython.int:
+        """Link the symbols, and look each up with the one that follows it."""
+        length: Py_ssize_t = (self.used + HEAT | 1) + 1
         self.link_space.reserve(24 * length)
         self.bids = cython.cast(p_double, self.link_space.data)
         self.links = cython.cast(pointer[Link], self.bids + length)
         self.products = cython.cast(p_uint, self.links + length)
-        self.changed = self.products + length
-        links: pointer[Link] = self.links
-        changed: p_uint = self.changed
+        lefts: p_uint = self.products + length
+        end: p_uint = lefts
         index: Py_ssize_t
         row: Py_ssize_t
         for row in range(self.row_count):
             first: Py_ssize_t = rows[row].first
             count: Py_ssize_t = rows[row].count
-            index = 0
-            while index < count:
-                link_four(links + first + index, changed + index, first + index)
-                index += 4
-            changed += count - 1
-            withdraw_eight(self.bids + first + count - 1)
-        return changed - self.changed
+            for index in range(0, count, 8):
+                link_eight(self.links + first + index, end + index, first + index)
+            end += count - 1
+            withdraw_heat(self.bids + first + count - 1)
+        pairs: Pairs = self.pairs
+        symbols: p_uint = self.symbols
+        searches: pointer[PairSearch] = cython.cast(pointer[PairSearch], self.searches.data)
+        while lefts < end:
+            count = min(end - lefts, SEARCHES_AT_ONCE)
+            for index in range(count):
+                searches[index] = seek_pair(pairs, symbols[lefts[index]], (symbols + 1)[lefts[index]])
+            for index in range(count):
+                self.place_bid(lefts[index], searches[index], by_id)
+            lefts += count
+            self.sink.tick(4 * count)
+        for row in range(self.row_count):
+            if cython.unlikely(rows[row].count > FINALISTS):
+                play_rounds(self.bids + rows[row].first, rows[row].count)
+        return 0
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def best_bid(self, row: pointer[Row]) -> ulonglong:
-        if cython.unlikely(row[0].count > FINALISTS):
-            bids: p_double = self.bids + row[0].first
-            if row[0].left:
-                replay_rounds(bids, row[0].count, max(self.links[row[0].left].preceding, row[0].first) - row[0].first)
-                replay_rounds(bids, row[0].count, row[0].left - row[0].first)
-                replay_rounds(bids, row[0].count, row[0].right - row[0].first)
-            else:
-                play_rounds(bids, row[0].count)
-        least: double = least_of_eight(self.bids + row[0].final)
-        index: Py_ssize_t = 8
-        while index < row[0].finalists:
-            least = min(least, least_of_eight(self.bids + row[0].final + index))
-            index += 8
-        best: ulonglong = 0
-        memcpy(cython.address(best), cython.address(least), 8)
-        return best
+    def choose_merges(self, rows: pointer[Row], count: Py_ssize_t, by_id: cython.bint, later: cython.bint) -> Py_ssize_t:
+        """Find each row's next merge. Keep only the rows that have one, and return how many they are."""
+        bids: p_double = self.bids
+        kept: pointer[Row] = rows
+        index: Py_ssize_t
+        for index in range(count):
+            row: pointer[Row] = rows + index
+            if later:
+                self.place_bid(row[0].before, row[0].with_before, by_id)
+                self.place_bid(row[0].left, row[0].with_after, by_id)
+            least: double = winner_of_row(bids, row)
+            best: ulonglong = 0
+            memcpy(cython.address(best), cython.address(least), 8)
+            kept[0].first, kept[0].count = row[0].first, row[0].count
+            kept[0].left, kept[0].right = best & LOW_HALF, best >> 32 & NO_PAIR
+            kept += best < NO_BID
+        return kept - rows
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def make_merges(self, rows: pointer[Row], count: Py_ssize_t, by_id: cython.bint) -> cython.void:
+        pairs: Pairs = self.pairs
+        symbols: p_uint = self.symbols
+        links: pointer[Link] = self.links
+        bids: p_double = self.bids
+        index: Py_ssize_t
+        for index in range(count):
+            row: pointer[Row] = rows + index
+            left: uint = row[0].left
+            product: uint = row[0].right if by_id else self.products[left]
+            if not by_id:
+                self.highest_bid = max(self.highest_bid, cython.cast(ulonglong, row[0].right) << 32)
+            before: uint = links[left].preceding
+            right: uint = links[left].following
+            after: uint = links[right].following
+            row[0].before, row[0].right = before, right
+            symbols[left] = product
+            links[left].following, links[after].preceding = after, left
+            set_bid(bids + right, NO_BID)
+            row[0].with_before = seek_pair(pairs, symbols[before], product)
+            row[0].with_after = seek_pair(pairs, product, symbols[after])
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def play_out(self, by_id: cython.bint) -> cython.int:
+        rows: pointer[Row] = cython.cast(pointer[Row], self.row_space.data)
+        self.open_bidding(rows, by_id)
+        count: Py_ssize_t = self.choose_merges(rows, self.row_count, by_id, False)
+        self.row_count = self.used = self.highest_bid = 0
+        while count:
+            self.sink.tick(8 * count)
+            self.make_merges(rows, count, by_id)
+            count = self.choose_merges(rows, count, by_id, True)
+        return 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def merge_rows(self) -> cython.int:
-        """Merge all the rows in place, and be ready for new ones."""
-        rows: pointer[Row] = cython.cast(pointer[Row], self.row_space.data)
-        changes: Py_ssize_t = self.open_bidding(rows)
-        count: Py_ssize_t = self.row_count
-        self.row_count = self.used = 0
-        self.highest_bid = BID_BIT
-        symbols: p_uint = self.symbols
-        links: pointer[Link] = self.links
-        changed: p_uint = self.changed
-        index: Py_ssize_t
-        while count:
-            index = 0
-            while index < changes:
-                stretch: Py_ssize_t = min(changes - index, LONG_STRETCH)
-                self.sink.tick(4 * stretch)
-                if self.merges == cython.NULL:
-                    self.place_bids(changed + index, stretch, True)
-                else:
-                    self.place_bids(changed + index, stretch, False)
-                index += stretch
-            unfinished: Py_ssize_t = 0
-            changes = 0
-            for index in range(count):
-                best: ulonglong = self.best_bid(rows + index)
-                if best >= NO_BID:
-                    continue
-                self.highest_bid = max(self.highest_bid, best)
-                row: Row = rows[index]
-                left: uint = best & LOW_HALF
-                before: uint = links[left].preceding
-                right: uint = links[left].following
-                after: uint = links[right].following
-                symbols[left], symbols[right] = self.products[left], NO_ID
-                links[left].following, links[after].preceding = after, left
-                set_bid(self.bids + left, NO_BID)
-                set_bid(self.bids + right, NO_BID)
-                changed[changes] = before
-                changes += before >= row.first
-                changed[changes] = left
-                changes += after < row.first + row.count
-                row.left, row.right = left, right
-                rows[unfinished] = row
-                unfinished += 1
-            count = unfinished
-        return 0
+        """Merge all the rows in place, and be ready for new ones. Constant arguments get loops made for them."""
+        return self.play_out(True) if self.merges == cython.NULL else self.play_out(False)
 
     @cython.cfunc
     @cython.inline

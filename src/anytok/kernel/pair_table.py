@@ -7,6 +7,7 @@ of their own. A slot is one word: 21 bits for each of the pair, then 22 for the 
 
 import cython
 from cython import Py_ssize_t, p_uint, p_ulonglong, p_ushort, uint, ulonglong
+from cython.cimports.anytok.kernel.cpu import prefetch
 from cython.cimports.libc.string import memset
 
 from anytok.errors import UnsupportedError
@@ -22,6 +23,7 @@ SEEDS = cython.declare(cython.const[uint], 1 << 16)
 
 if cython.compiled:
     Pairs = cython.struct(slots=p_ulonglong, slot_count=ulonglong, seeds=p_ushort, bucket_count=ulonglong)
+    PairSearch = cython.struct(slot=p_ulonglong, wanted=ulonglong)
 else:
 
     class Pairs:
@@ -29,6 +31,10 @@ else:
         slot_count: ulonglong
         seeds: p_ushort
         bucket_count: ulonglong
+
+    class PairSearch:
+        slot: p_ulonglong
+        wanted: ulonglong
 
 
 @cython.cfunc
@@ -67,10 +73,22 @@ def pair_slot(pairs: Pairs, key: ulonglong, seed: ulonglong) -> p_ulonglong:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def find_pair(pairs: Pairs, left: uint, right: uint) -> ulonglong:
-    """The pair's value, or NO_PAIR."""
+def seek_pair(pairs: Pairs, left: uint, right: uint) -> PairSearch:
+    """Start to fetch the only slot that can have a pair."""
+    search = cython.declare(PairSearch)
     key: ulonglong = pair_key(left, right)
-    return min(pair_slot(pairs, key, pairs.seeds[pair_bucket(pairs, key)])[0] ^ key << 22, NO_PAIR)
+    search.slot, search.wanted = pair_slot(pairs, key, pairs.seeds[pair_bucket(pairs, key)]), key << 22
+    prefetch(search.slot)
+    return search
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def found_value(search: PairSearch) -> ulonglong:
+    """The pair's value, or NO_PAIR."""
+    return min(search.slot[0] ^ search.wanted, NO_PAIR)
 
 
 @cython.final

@@ -59,7 +59,7 @@ class Sink:
     details: cython.bint
     word_starts: Buffer
     spellings: list[tuple[int, bytes]]
-    # The model may put off its work until `finish_drafts`, and then leave NO_ID among the ids.
+    # The model may put off its work until `finish_drafts`, and write words of its own in place of ids.
     drafting: cython.bint
     allowance: Py_ssize_t  # how many more bytes the stages may write for the chunk in hand
     work: Py_ssize_t
@@ -106,6 +106,17 @@ class Sink:
         self.make_room(count)
         copy_in_blocks(self.records.data + 4 * self.length, cython.cast(p_uchar, words), 4 * count)
         self.length += count
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def emit_id(self, token: uint) -> cython.int:
+        """The same as `emit`, where records are known to be ids alone."""
+        self.make_room(1)
+        self.words()[self.length] = token
+        self.length += 1
         return 0
 
     @cython.cfunc
@@ -263,7 +274,6 @@ class ModelStage(Consumer):
     """The last stage, which turns a piece into tokens."""
 
     unk_id: uint
-    drafts: cython.bint  # it gains from seeing several chunks before it finishes any
 
     def __init__(self, tables: "dict[str, Any]", sink: Sink) -> None:
         self.unk_id = NO_ID if tables["unk_id"] is None else tables["unk_id"]
@@ -311,6 +321,7 @@ class ModelStage(Consumer):
 
     @cython.cfunc
     @cython.nogil
-    @cython.exceptval(check=False)
-    def expect(self, text: p_uchar, size: Py_ssize_t) -> cython.void:
-        """A hint that this chunk will soon be computed, and may arrive as one piece."""
+    @cython.exceptval(-1, check=False)
+    def accept(self, draft: p_uint, count: Py_ssize_t) -> cython.int:
+        """Give the sink the ids of one of the drafts that were last finished."""
+        return self.sink.extend(draft, count)

@@ -8,7 +8,7 @@ if not cython.compiled:
     from typing import Any
 
     from anytok.kernel.memory import Buffer, address_of
-    from anytok.kernel.pair_table import NO_PAIR, Pairs, find_pair, open_pairs
+    from anytok.kernel.pair_table import NO_PAIR, Pairs, found_value, open_pairs, seek_pair
     from anytok.kernel.rewriting import CONSUMES_ONE, EDIT_CHAR, Rewriter
     from anytok.kernel.utf8 import look_up, read_char
 
@@ -161,7 +161,7 @@ class UnicodeFormStage(Rewriter):
         trailing: uint = second - NO_TRAILING_JAMO
         if syllable < SYLLABLES and syllable % TRAILING_JAMOS == 0 and 0 < trailing < TRAILING_JAMOS:
             return first + trailing
-        found: ulonglong = find_pair(self.compositions, first, second)
+        found: ulonglong = found_value(seek_pair(self.compositions, first, second))
         return 0 if found == NO_PAIR else found
 
     @cython.cfunc

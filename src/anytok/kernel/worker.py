@@ -8,8 +8,7 @@ from cython.cimports.libc.string import memcpy
 if not cython.compiled:
     from typing import Any
 
-    from anytok.kernel.added_tokens import AddedTokensStage
-    from anytok.kernel.bpe import BpeStage
+    from anytok.kernel.backlog import Backlog
     from anytok.kernel.cache import (
         CACHED_BYTES,
         FIRST_WORD_BITS,
@@ -19,41 +18,18 @@ if not cython.compiled:
         Cache,
         CacheKey,
         CacheSlot,
-        hash_key,
+        home_of,
+        likelier_of,
         make_key,
         same_key,
     )
-    from anytok.kernel.charsmap import CharsmapStage
+    from anytok.kernel.chain import Chain
     from anytok.kernel.cutter import WINDOW, Cuts, Window
-    from anytok.kernel.lexicon import NO_ID
-    from anytok.kernel.matching import ReplaceStage, SplitStage
     from anytok.kernel.memory import Buffer
-    from anytok.kernel.rewriting import AffixStage, CharMapStage, SpellBytesStage, StripStage
     from anytok.kernel.source import Source
-    from anytok.kernel.stage import CLOSES, LOW_HALF, MOST_GROWTH, OPENS, STARTS_TEXT, Consumer, ModelStage, Sink
-    from anytok.kernel.unicode_form import UnicodeFormStage
-    from anytok.kernel.unigram import UnigramStage
-    from anytok.kernel.utf8 import continues_char, count_chars
-    from anytok.kernel.word_models import EchoStage, WordLevelStage, WordPieceStage
+    from anytok.kernel.stage import CLOSES, LOW_HALF, OPENS, STARTS_TEXT, Sink
+    from anytok.kernel.utf8 import count_chars
 
-STAGE_TYPES = {
-    "added_tokens": AddedTokensStage,
-    "affix": AffixStage,
-    "char_map": CharMapStage,
-    "charsmap": CharsmapStage,
-    "replace": ReplaceStage,
-    "spell_bytes": SpellBytesStage,
-    "split": SplitStage,
-    "strip": StripStage,
-    "unicode_form": UnicodeFormStage,
-}
-MODEL_TYPES = {
-    "bpe": BpeStage,
-    "echo": EchoStage,
-    "unigram": UnigramStage,
-    "word_level": WordLevelStage,
-    "word_piece": WordPieceStage,
-}
 # Scratch space past this size is not kept between calls.
 KEPT_SCRATCH_BYTES = cython.declare(cython.const[Py_ssize_t], 1 << 20)
 
@@ -64,20 +40,15 @@ class Worker:
     """Records go to `sink`, `sink.width` words for each token."""
 
     sink: Sink
-    first_stage: Consumer
-    model: ModelStage
+    chain: Chain
     window: Window
     cache: Cache
+    backlog: Backlog
     # The flags that this pipeline looks at. The others stay out of the keys, so that more chunks are alike.
     heeded: ulonglong
-    usually_woken: ulonglong  # the stages that are not worth a look at a chunk to spare
     keys: Buffer
     homes: Buffer
-    hits: Buffer
     leftovers: Buffer
-    misses: Buffer
-    drafts: Buffer
-    spans: Buffer
     chars_done: Py_ssize_t
 
     def __init__(
@@ -85,20 +56,15 @@ class Worker:
     ) -> None:
         self.sink = Sink(pipeline)
         self.sink.width = width
-        self.first_stage = self.model = MODEL_TYPES[model["kind"]](model, self.sink)
-        for stage in reversed(pipeline["stages"]):
-            self.first_stage = STAGE_TYPES[stage["kind"]](stage, self.first_stage, self.sink)
+        self.chain = Chain(pipeline, model, self.sink)
         self.window = Window(cuts)
         self.cache = Cache(cache_bytes)
-        self.heeded, self.usually_woken = pipeline["heeded"], pipeline["usually_woken"]
-        self.keys, self.homes, self.spans = Buffer(), Buffer(), Buffer()
+        self.backlog = Backlog(self.sink, self.cache, self.chain)
+        self.heeded = pipeline["heeded"]
+        self.keys, self.homes, self.leftovers = Buffer(), Buffer(), Buffer()
         self.keys.reserve((WINDOW + 2) * cython.sizeof(CacheKey))
         self.homes.reserve((WINDOW + 2) * 8)
-        self.hits, self.leftovers = Buffer(), Buffer()
-        self.hits.reserve((WINDOW + 2) * 4 * INLINE_WORDS)
         self.leftovers.reserve((WINDOW + 2) * 8)
-        self.misses, self.drafts = Buffer(), Buffer()
-        self.misses.reserve((WINDOW + 2) * 8)
 
     @cython.cfunc
     @cython.inline
@@ -107,10 +73,19 @@ class Worker:
         return max(self.window.text.capacity, self.sink.records.capacity // 16) > KEPT_SCRATCH_BYTES
 
     @cython.cfunc
+    @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def encode(self, source: Source, flags: ulonglong, total: cython.float) -> cython.int:
         """Append the records of a text, or of a part of one between cuts. `total` is the sink's sum before it."""
+        self.encode_with_gaps(source, flags, total)
+        return self.backlog.fill()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def encode_with_gaps(self, source: Source, flags: ulonglong, total: cython.float) -> cython.int:
+        """The same, but the caller has to fill the backlog, which may first grow by other texts."""
         flags &= self.heeded
         self.window.reset()
         self.sink.restart_sum(total)
@@ -137,7 +112,8 @@ class Worker:
         while source.length:
             self.window.count = 0
             self.window.advance(cython.address(source))
-        return self.compute(self.window.text.data, self.window.text.size, flags) if self.window.text.size else 0
+        size: Py_ssize_t = self.window.text.size
+        return self.chain.compute(self.window.text.data, size, flags, self.window.woken) if size else 0
 
     @cython.cfunc
     @cython.nogil
@@ -148,13 +124,13 @@ class Worker:
         chars_done: Py_ssize_t = self.chars_done
         self.sink.unsettled = False
         self.recall_window(flags)
-        self.model.settle()
+        self.chain.model.settle()
         if self.sink.unsettled:
             self.sink.length, self.chars_done = length, chars_done
             self.sink.restart_sum(total)
             size: Py_ssize_t = self.window.bounds[self.window.count]
-            self.compute(self.window.text.data, size, flags)
-            self.model.settle()
+            self.chain.compute(self.window.text.data, size, flags, self.window.woken)
+            self.chain.model.settle()
             self.place_spans(length, self.window.text.data, size)
         return 0
 
@@ -175,15 +151,16 @@ class Worker:
         index: Py_ssize_t
         for index in range(count):
             make_key(keys + index, text + bounds[index], bounds[index + 1] - bounds[index], inner)
-            homes[index] = slots + (hash_key(keys + index) >> shift)
+            homes[index] = home_of(keys + index, slots, shift)
             prefetch(homes[index])
         if flags != inner:
             keys[0].high |= (flags & ~CLOSES) << KEY_FLAGS_SHIFT
             keys[count - 1].high |= (flags & CLOSES) << KEY_FLAGS_SHIFT
-            homes[0] = slots + (hash_key(keys) >> shift)
-            homes[count - 1] = slots + (hash_key(keys + count - 1) >> shift)
-        if self.sink.width == 1:
+            homes[0] = home_of(keys, slots, shift)
+            homes[count - 1] = home_of(keys + count - 1, slots, shift)
+        if self.sink.width == 1 and not self.sink.sums:
             return self.recall_ids(keys, homes, count)
+        self.cache.make_room(count)
         for index in range(count):
             length: Py_ssize_t = self.sink.length
             self.recall_chunk(keys + index, text + bounds[index], bounds[index + 1] - bounds[index])
@@ -195,138 +172,52 @@ class Worker:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def recall_ids(self, keys: pointer[CacheKey], homes: pointer[pointer[CacheSlot]], count: Py_ssize_t) -> cython.int:
-        """Gather the ids that stand in their chunks' home slots; then fit the other chunks' in."""
-        hits: p_uint = cython.cast(p_uint, self.hits.data)
+        """Write the ids that stand in their chunks' home slots, and leave the other chunks to the backlog."""
+        self.sink.make_room(INLINE_WORDS * count)
+        ids: p_uint = self.sink.words() + self.sink.length
         gathered: Py_ssize_t = 0
         leftovers: p_ulonglong = cython.cast(p_ulonglong, self.leftovers.data)  # the index above where it belongs
         left: Py_ssize_t = 0
         index: Py_ssize_t
         for index in range(count):
-            slot: pointer[CacheSlot] = homes[index]
+            slot: pointer[CacheSlot] = likelier_of(homes[index], keys + index)
             first: uint = slot[0].first
             if cython.likely(same_key(cython.address(slot[0].key), keys + index) and first < IN_ARENA << 24):
-                memcpy(hits + gathered, cython.address(slot[0].first), 4 * INLINE_WORDS)
-                hits[gathered] = first & FIRST_WORD_BITS
+                memcpy(ids + gathered, cython.address(slot[0].first), 4 * INLINE_WORDS)
+                ids[gathered] = first & FIRST_WORD_BITS
                 gathered += first >> 24
             else:
                 leftovers[left] = index << 32 | gathered
                 left += 1
                 prefetch(slot + 2)
-        if left == 0:
-            return self.sink.extend(hits, gathered)
-        return self.fit_leftovers(keys, leftovers, left, gathered)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def fit_leftovers(
-        self, keys: pointer[CacheKey], leftovers: p_ulonglong, count: Py_ssize_t, gathered: Py_ssize_t
-    ) -> cython.int:
-        text: p_uchar = self.window.text.data
-        bounds: p_uint = self.window.bounds
-        misses: p_uint = cython.cast(p_uint, self.misses.data)
-        missed: Py_ssize_t = 0
-        index: Py_ssize_t
         turn: Py_ssize_t
-        for turn in range(count):
-            index = leftovers[turn] >> 32
-            size: Py_ssize_t = bounds[index + 1] - bounds[index]
-            if not self.cache.expect(keys + index) and self.model.drafts and size <= CACHED_BYTES:
-                self.model.expect(text + bounds[index], size)
-                misses[2 * missed] = index
-                missed += 1
-        if missed:
-            self.draft(keys, misses, missed)
-        misses[2 * missed] = self.window.count
-        hits: p_uint = cython.cast(p_uint, self.hits.data)
-        written: Py_ssize_t = 0
-        drafted: Py_ssize_t = 0
-        for turn in range(count):
-            index = leftovers[turn] >> 32
-            size = bounds[index + 1] - bounds[index]
-            self.sink.extend(hits + written, (leftovers[turn] & LOW_HALF) - written)
-            written = leftovers[turn] & LOW_HALF
-            if index == misses[0]:
-                self.accept_draft(keys + index, text + bounds[index], size, drafted, misses[1])
-                drafted = misses[1]
-                misses += 2
-            else:
-                self.recall_chunk(keys + index, text + bounds[index], size)
-        return self.sink.extend(hits + written, gathered - written)
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def draft(self, keys: pointer[CacheKey], misses: p_uint, count: Py_ssize_t) -> cython.int:
-        """Compute several chunks into `drafts`. Each index in `misses` is followed by where its draft ends."""
-        length: Py_ssize_t = self.sink.length
-        self.sink.swap_records(self.drafts, 0)
-        self.sink.drafting = True
-        turn: Py_ssize_t
-        for turn in range(count):
-            bounds: p_uint = self.window.bounds + misses[2 * turn]
-            self.compute(
-                self.window.text.data + bounds[0], bounds[1] - bounds[0], keys[misses[2 * turn]].high >> KEY_FLAGS_SHIFT
+        for turn in range(left):
+            bounds: p_uint = self.window.bounds + (leftovers[turn] >> 32)
+            self.backlog.add(
+                keys + (leftovers[turn] >> 32),
+                self.window.text.data + bounds[0],
+                bounds[1] - bounds[0],
+                self.window.woken,
+                self.sink.length + (leftovers[turn] & LOW_HALF),
             )
-            misses[2 * turn + 1] = self.sink.length
-        self.model.finish_drafts()
-        self.sink.drafting = False
-        self.sink.swap_records(self.drafts, length)
-        return 0
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def accept_draft(
-        self, key: pointer[CacheKey], text: p_uchar, size: Py_ssize_t, start: Py_ssize_t, end: Py_ssize_t
-    ) -> cython.int:
-        self.sink.make_room(end - start)
-        out: p_uint = self.sink.words() + self.sink.length
-        drafts: p_uint = cython.cast(p_uint, self.drafts.data)
-        count: Py_ssize_t = 0
-        at: Py_ssize_t
-        for at in range(start, end):
-            out[count] = drafts[at]
-            count += drafts[at] != NO_ID
-        self.sink.length += count
-        return self.cache.store(key, text, size, out, count)
+        self.sink.length += gathered
+        return self.backlog.fill() if self.backlog.is_due() else 0
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def recall_chunk(self, key: pointer[CacheKey], text: p_uchar, size: Py_ssize_t) -> cython.int:
+        """For spans and sums, which depend on all that came before and so can't wait."""
         slot: pointer[CacheSlot] = self.cache.locate(key)
-        if same_key(cython.address(slot[0].key), key) and self.cache.recall(slot, text, size, self.sink):
+        if self.cache.recall(slot, key, text, size, self.sink):
             return 0
         length: Py_ssize_t = self.sink.length
         self.sink.uncacheable = size > CACHED_BYTES
-        self.compute(text, size, key[0].high >> KEY_FLAGS_SHIFT)
-        if not self.sink.uncacheable:
-            self.cache.store(key, text, size, self.sink.words() + length, self.sink.length - length)
+        self.chain.compute(text, size, key[0].high >> KEY_FLAGS_SHIFT, self.window.woken)
+        if not self.sink.uncacheable and self.cache.claim(slot, key, size):
+            self.cache.store(slot, key, text, size, self.sink, length)
         return 0
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def compute(self, text: p_uchar, size: Py_ssize_t, flags: ulonglong) -> cython.int:
-        spans: p_ulonglong = cython.NULL
-        if self.sink.width > 1 or flags & STARTS_TEXT:
-            self.spans.reserve(8 * size)
-            spans = cython.cast(p_ulonglong, self.spans.data)
-            chars: ulonglong = 0
-            at: Py_ssize_t
-            for at in range(size):
-                chars += not continues_char(text[at])
-                spans[at] = chars << 32 | (chars - 1)
-        woken: ulonglong = self.window.woken
-        if woken & ~self.usually_woken:
-            woken &= self.sink.woken_by(text, size)
-        self.sink.allowance = MOST_GROWTH * size
-        return self.first_stage.feed(text, size, spans, flags | woken)
 
     @cython.cfunc
     @cython.inline
