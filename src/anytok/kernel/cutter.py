@@ -8,12 +8,13 @@ from cython.cimports.libc.string import memcpy, memmove, memset
 if not cython.compiled:
     from typing import Any
 
-    from anytok.kernel.hashing import ALL_BITS, load_pair
+    from anytok.kernel.hashing import load_pair
     from anytok.kernel.memory import Buffer, address_of, check_unbroken
-    from anytok.kernel.source import UTF8_KIND, Source, is_surrogate, skip_units, take_chars, unit_at, utf8_char
-    from anytok.kernel.utf8 import continues_char, look_up, write_char
+    from anytok.kernel.source import SURROGATE_SEEN, UTF8_KIND, Source, is_surrogate, narrow, skip_units, take_chars, unit_at, utf8_char
+    from anytok.kernel.utf8 import UTF8_FORMS, continues_char, look_up, write_by_form, write_char
 
 WINDOW = cython.declare(cython.const[Py_ssize_t], 1024)  # in units of the source
+BLOCK = cython.declare(cython.const[Py_ssize_t], 32)
 NO_LEFT = cython.declare(cython.const[uint], 0xFF00)  # the class before the first character, which allows no cut
 NO_ASCII = cython.declare(cython.const[uint], 0x80)  # a byte beside which `by_ascii` has no cut
 
@@ -51,12 +52,16 @@ class Cuts:
     by_class: p_uchar
     # Indexed by two bytes as they lie in memory: 1 for a cut between them, 2 for one before both after any ASCII.
     by_ascii: p_uchar
+    ascii_woken: ulonglong  # the stages that some ASCII concerns
 
     def __init__(self, tables: "dict[str, Any]") -> None:
         self.tables = tables
         self.classes = cython.cast(p_uint, address_of(tables["classes"]))
         self.by_class = cython.cast(p_uchar, address_of(tables["by_class"]))
         self.by_ascii = cython.cast(p_uchar, address_of(tables["by_ascii"]))
+        char: uint
+        for char in range(0x80):
+            self.ascii_woken |= look_up(self.classes, char) >> 16
 
     @cython.cfunc
     @cython.inline
@@ -126,9 +131,9 @@ class Window:
     def __init__(self, cuts: Cuts) -> None:
         self.cuts = cuts
         self.text, self.scratch = Buffer(), Buffer()
-        self.scratch.reserve(8 * (WINDOW + 8))
+        self.scratch.reserve(4 * (BLOCK + WINDOW + 16))
         self.chars = cython.cast(p_uint, self.scratch.data)
-        self.bounds = self.chars + WINDOW
+        self.bounds = self.chars + BLOCK
         self.bounds[0] = 0
 
     @cython.cfunc
@@ -155,6 +160,7 @@ class Window:
         if cython.unlikely(self.text.size > WINDOW):
             check_unbroken(self.text.size)
         self.text.reserve(self.text.size + 4 * WINDOW)
+        self.count = self.woken_last = 0
         length: Py_ssize_t = min(source[0].length, WINDOW)
         if source[0].is_ascii:
             memcpy(self.text.data + self.text.size, source[0].data, length)
@@ -166,6 +172,7 @@ class Window:
             self.take(source, length, 4)
         else:
             self.take(source, length, 1)
+        self.woken |= self.woken_last
         ahead: Py_ssize_t = 0
         while ahead < min(source[0].length, WINDOW):
             prefetch(source[0].data + ahead)
@@ -180,25 +187,32 @@ class Window:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def take(self, source: pointer[Source], length: Py_ssize_t, kind: cython.int) -> cython.int:
-        """Take `length` units of `kind` bytes each. Every caller passes a constant, and gets loops made for it."""
-        data: p_uchar = source[0].data
-        out: p_uchar = self.text.data + self.text.size
-        seen: uint = 0
-        surrogates: uint = 0
-        at: Py_ssize_t
-        for at in range(length):
-            seen |= unit_at(data, kind, at)
-            surrogates |= is_surrogate(unit_at(data, kind, at))
-            out[at] = unit_at(data, kind, at)
-        self.is_ascii &= seen < 0x80
-        if seen < 0x80:
-            self.cut_ascii(length)
-        elif surrogates or source[0].kind == UTF8_KIND:
-            self.cut_chars(cython.cast(p_uchar, self.chars), take_chars(source, length, self.chars), 4)
-            return 0
-        else:
-            self.cut_chars(data, length, kind)
-        skip_units(source, length)
+        """Take `length` units of `kind` bytes each. Every caller passes a constant, and gets loops made for it.
+
+        They go by blocks, so that an accent or a curly quote slows only the text around it.
+        """
+        rest: Py_ssize_t = source[0].length - length
+        uncut: Py_ssize_t = 0  # bytes of ASCII that stand after the text
+        while source[0].length > rest:
+            data: p_uchar = source[0].data
+            out: p_uchar = self.text.data + self.text.size + uncut
+            length = min(source[0].length - rest, BLOCK)
+            seen: uint = narrow(data, BLOCK, kind, out) if length == BLOCK else narrow(data, length, kind, out)
+            if seen < 0x80:
+                uncut += length
+                skip_units(source, length)
+                continue
+            if uncut:
+                self.cut_ascii(uncut)
+                uncut = 0
+            self.is_ascii = False
+            if seen >= SURROGATE_SEEN or source[0].kind == UTF8_KIND:
+                self.cut_chars(cython.cast(p_uchar, self.chars), take_chars(source, length, self.chars), 4)
+            else:
+                self.cut_chars(data, length, kind)
+                skip_units(source, length)
+        if uncut:
+            self.cut_ascii(uncut)
         return 0
 
     @cython.cfunc
@@ -209,7 +223,7 @@ class Window:
         """Cut the `length` bytes that stand after the text, eight positions at a time."""
         text: p_uchar = self.text.data
         by_ascii: p_uchar = self.cuts.by_ascii
-        ends: p_uint = self.bounds + 1
+        ends: p_uint = self.bounds + 1 + self.count
         start: Py_ssize_t = self.text.size
         ends[0] = start
         ends += self.cuts.between(self.last_entry, look_up(self.cuts.classes, text[start]))
@@ -226,14 +240,15 @@ class Window:
                 mask = mask << 1 | by_ascii[load_pair(text + at + index)]
             ahead = by_ascii[load_pair(text + at + 8)]
             mask |= ahead >> 1
-            memcpy(places, bit_places + 8 * mask, 32)
+            # Reading all eight before writing any lets the compiler use vectors.
             for index in range(8):
-                places[index] += at
-            memcpy(ends, places, 32)
+                places[index] = (bit_places + 8 * mask)[index] + cython.cast(uint, at)
+            for index in range(8):
+                ends[index] = places[index]
             ends += bit_counts[mask]
         self.count = ends - (self.bounds + 1)
         self.text.size += length
-        self.woken = self.woken_last = ALL_BITS
+        self.woken_last |= self.cuts.ascii_woken
         self.last_entry = look_up(self.cuts.classes, text[start + length - 1])
 
     @cython.cfunc
@@ -249,7 +264,8 @@ class Window:
         size: Py_ssize_t = self.text.size
         left: uint = self.last_entry
         seen: uint = 0
-        count: Py_ssize_t = 0
+        forms: p_uint = cython.cast(p_uint, UTF8_FORMS.data)
+        count: Py_ssize_t = self.count
         at: Py_ssize_t
         for at in range(length):
             char: uint = unit_at(data, kind, at)
@@ -258,9 +274,8 @@ class Window:
             count += by_class[left & 0xFF00 | right & 0xFF]
             left = right
             seen |= right
-            size += write_char(text + size, char)
+            size += write_char(text + size, char) if char > 0xFFFF else write_by_form(text + size, char, forms)
         self.count = count
         self.text.size = size
         self.last_entry = left
-        self.woken_last = seen >> 16
-        self.woken |= self.woken_last
+        self.woken_last |= seen >> 16

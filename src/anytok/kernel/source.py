@@ -11,6 +11,7 @@ if not cython.compiled:
     from anytok.kernel.utf8 import char_width, continues_char, read_char
 
 UTF8_KIND = cython.declare(cython.const[cython.int], 0)  # the other kinds are a str's bytes per character
+SURROGATE_SEEN = cython.declare(cython.const[uint], 1 << 21)
 REPLACEMENT_CHAR = cython.declare(cython.const[uint], 0xFFFD)
 
 if cython.compiled:
@@ -61,6 +62,23 @@ def unit_at(data: p_uchar, kind: cython.int, index: Py_ssize_t) -> uint:
 @cython.exceptval(check=False)
 def is_surrogate(unit: uint) -> cython.bint:
     return unit >> 11 == 0xD800 >> 11
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def narrow(data: p_uchar, count: Py_ssize_t, kind: cython.int, out: p_uchar) -> uint:
+    """Write the low byte of each unit. Returns all the units' bits together, and SURROGATE_SEEN if one was."""
+    seen: uint = 0
+    surrogates: uint = 0
+    at: Py_ssize_t
+    for at in range(count):
+        unit: uint = unit_at(data, kind, at)
+        seen |= unit
+        surrogates |= is_surrogate(unit)
+        out[at] = unit
+    return seen | surrogates * SURROGATE_SEEN
 
 
 @cython.cfunc

@@ -4,6 +4,9 @@ import cython
 from cython import Py_ssize_t, p_uchar, p_uint, uint
 from cython.cimports.libc.string import memcpy
 
+if not cython.compiled:
+    from anytok.kernel.memory import Buffer
+
 # A character table holds a uint32 for each code point: an index of 256-entry blocks, then the blocks.
 FIRST_BLOCK = cython.declare(cython.const[uint], 0x1100)
 
@@ -93,6 +96,35 @@ def write_char(out: p_uchar, char: uint) -> Py_ssize_t:
         width = 4
     memcpy(out, cython.address(word), 4)
     return width
+
+
+@cython.cfunc
+def list_forms() -> Buffer:
+    """For each 64 characters below 0x10000: the first one's bytes, what the next adds to them, and their width."""
+    table: Buffer = Buffer()
+    table.reserve(12 * 1024)
+    forms: p_uint = cython.cast(p_uint, table.data)
+    block: uint
+    for block in range(1024):
+        forms[3 * block] = 0
+        width: uint = write_char(table.data + 12 * block, block << 6)
+        forms[3 * block + 1], forms[3 * block + 2] = 1 << 8 * (width - 1), width
+    return table
+
+
+UTF8_FORMS = cython.declare(Buffer, list_forms())
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def write_by_form(out: p_uchar, char: uint, forms: p_uint) -> Py_ssize_t:
+    """`write_char` below 0x10000 with no branch, for text that keeps changing between widths."""
+    form: p_uint = forms + 3 * cython.cast(Py_ssize_t, char >> 6)
+    word: uint = form[0] + (char & 0x3F) * form[1]
+    memcpy(out, cython.address(word), 4)
+    return form[2]
 
 
 @cython.cfunc
