@@ -13,6 +13,9 @@ if sanitizers := os.environ.get("ANYTOK_SANITIZE"):
     flags += ["-O0", "-g1", "-fno-wrapv", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
     # Cython's argument parsing adds 0 to a null pointer.
     flags += ["-fno-sanitize=pointer-overflow"]
+elif sys.platform != "win32":
+    # Left to choose, compilers keep one copy of a loop that was written to be specialised for each caller.
+    flags += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 kernel = Extension("anytok._kernel", ["src/anytok/_kernel.pyx"], extra_compile_args=flags)
 directives = {
     "language_level": 3,
