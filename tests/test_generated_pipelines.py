@@ -82,7 +82,7 @@ def beyond_tokenizer_json(rng, spec):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_cuts_and_caches_change_nothing(seed, monkeypatch):
     rng = random.Random(-1 - seed)
-    monkeypatch.setenv("ANYTOK_THREAD_CACHE_MB", rng.choice(["0", "1"]))
+    monkeypatch.setenv("ANYTOK_MEMORY_CACHE_MB", rng.choice(["0", "1"]))
 
     def make(content):
         return engines.of_spec(beyond_tokenizer_json(rng, tokenizer_json.read(content.encode())))

@@ -163,7 +163,7 @@ def test_memory_levels_off_under_endless_distinct_words(name):
             tok.encode_batch([" ".join(words).translate(letters)], threads=1)
             print(resident_mb())
     """
-    sizes = list(map(float, run_program(name, body, ANYTOK_THREAD_CACHE_MB="3")))
+    sizes = list(map(float, run_program(name, body, ANYTOK_MEMORY_CACHE_MB="3")))
     assert sizes[-1] < sizes[3] + 8
 
 
@@ -176,7 +176,7 @@ def test_memory_levels_off_under_documents_that_no_step_splits():
                 tok.count(f"{turn} {n} " + "moss 47 " * 8000)
             print(resident_mb())
     """
-    sizes = list(map(float, run_program("llama-2", body, ANYTOK_THREAD_CACHE_MB="3")))
+    sizes = list(map(float, run_program("llama-2", body, ANYTOK_MEMORY_CACHE_MB="3")))
     assert sizes[-1] < sizes[3] + 8
 
 

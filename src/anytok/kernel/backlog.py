@@ -6,12 +6,14 @@ together lets the waits overlap.
 
 import cython
 from cython import Py_ssize_t, p_longlong, p_uchar, p_uint, pointer, uint, ulonglong
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memcpy, memset
 
 if not cython.compiled:
-    from anytok.kernel.cache import CACHED_BYTES, KEY_FLAGS_SHIFT, Cache, CacheKey, CacheSlot
+    from anytok.kernel.cache import Cache
+    from anytok.kernel.cache_table import CACHED_BYTES, KEY_FLAGS_SHIFT, SHORT_BYTES, CacheKey, CacheSlot, same_key
     from anytok.kernel.chain import Chain
     from anytok.kernel.cutter import WINDOW
+    from anytok.kernel.hashing import same_bytes
     from anytok.kernel.memory import Buffer, copy_in_blocks
     from anytok.kernel.stage import Sink
 
@@ -19,6 +21,7 @@ if not cython.compiled:
 MOST_WAITING_BYTES = cython.declare(cython.const[Py_ssize_t], 2048)
 MOST_WAITING_IDS = cython.declare(cython.const[Py_ssize_t], 8192)
 NOT_DRAFTED = cython.declare(cython.const[Py_ssize_t], -1)
+SIGHTINGS = cython.declare(cython.const[Py_ssize_t], 1024)
 
 if cython.compiled:
     Gap = cython.struct(
@@ -28,7 +31,7 @@ if cython.compiled:
         size=uint,
         woken=uint,
         place=Py_ssize_t,
-        draft_end=Py_ssize_t,
+        draft=Py_ssize_t,
         shift=Py_ssize_t,
     )
     Bookmark = cython.struct(length=p_longlong, gap=Py_ssize_t)
@@ -43,7 +46,7 @@ else:
         size: uint
         woken: uint
         place: Py_ssize_t
-        draft_end: Py_ssize_t
+        draft: Py_ssize_t
         shift: Py_ssize_t
 
     class Bookmark:
@@ -51,6 +54,16 @@ else:
 
         length: p_longlong
         gap: Py_ssize_t
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def same_chunk(one: pointer[Gap], other: pointer[Gap]) -> cython.bint:
+    return same_key(cython.address(one[0].key), cython.address(other[0].key)) and (
+        one[0].size <= SHORT_BYTES or same_bytes(one[0].text, other[0].text, one[0].size)
+    )
 
 
 @cython.final
@@ -64,14 +77,19 @@ class Backlog:
     texts: Buffer  # it never moves: it has room for a window more than may wait
     borrows: cython.bint  # a gap's text was too long to copy
     bookmarks: Buffer
-    misses: Buffer
+    misses: Buffer  # for each draft, the first gap that wants it
+    sightings: Buffer  # by the number of a slot, the draft that last wanted it; only a hint
     drafts: Buffer
+    draft_bounds: Buffer
     later_ids: Buffer
 
     def __init__(self, sink: Sink, cache: Cache, chain: Chain) -> None:
         self.sink, self.cache, self.chain = sink, cache, chain
         self.gap_space, self.texts, self.bookmarks = Buffer(), Buffer(), Buffer()
         self.misses, self.drafts, self.later_ids = Buffer(), Buffer(), Buffer()
+        self.sightings, self.draft_bounds = Buffer(), Buffer()
+        self.sightings.reserve(4 * SIGHTINGS)
+        memset(self.sightings.data, 0, 4 * SIGHTINGS)
         self.texts.reserve(MOST_WAITING_BYTES + CACHED_BYTES + 4 * (WINDOW + 1))
 
     @cython.cfunc
@@ -146,28 +164,31 @@ class Backlog:
         for index in range(self.bookmarks.size):
             bookmarks[index].length[0] += self.gaps()[bookmarks[index].gap].shift
         self.count = self.texts.size = self.bookmarks.size = self.borrows = 0
-        return 0
+        return self.cache.make_room()
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def find_misses(self) -> Py_ssize_t:
-        """List the gaps to draft. Each claims its slot now, so that its repeats will find their ids there."""
-        self.cache.make_room(self.count)
+        """Give a draft to each gap that the cache lacks, the same to repeats, and return how many drafts there are."""
         self.misses.reserve(4 * self.count)
         misses: p_uint = cython.cast(p_uint, self.misses.data)
         missed: Py_ssize_t = 0
         index: Py_ssize_t
         for index in range(self.count):
             gap: pointer[Gap] = self.gaps() + index
-            gap[0].slot = self.cache.locate(cython.address(gap[0].key))
-            gap[0].draft_end = NOT_DRAFTED
-            if not self.cache.expect(gap[0].slot, cython.address(gap[0].key)) and gap[0].size <= CACHED_BYTES:
-                if not self.cache.claim(gap[0].slot, cython.address(gap[0].key), gap[0].size):
-                    gap[0].slot = cython.NULL
-                misses[missed] = index
+            gap[0].slot = self.cache.table.locate(cython.address(gap[0].key))
+            if self.cache.expect(gap[0].slot, cython.address(gap[0].key)) or gap[0].size > CACHED_BYTES:
+                gap[0].draft = NOT_DRAFTED
+                continue
+            sighting: p_uint = cython.cast(p_uint, self.sightings.data) + (
+                (gap[0].slot - self.cache.table.slots) & (SIGHTINGS - 1)
+            )
+            if sighting[0] >= missed or not same_chunk(self.gaps() + misses[sighting[0]], gap):
+                misses[missed], sighting[0] = index, missed
                 missed += 1
+            gap[0].draft = sighting[0]
         return missed
 
     @cython.cfunc
@@ -175,6 +196,9 @@ class Backlog:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def draft(self, missed: Py_ssize_t) -> cython.int:
+        self.draft_bounds.reserve(8 * (missed + 1))
+        bounds: p_longlong = cython.cast(p_longlong, self.draft_bounds.data)
+        bounds[0] = 0
         length: Py_ssize_t = self.sink.length
         self.sink.swap_records(self.drafts, 0)
         self.sink.drafting = True
@@ -182,7 +206,7 @@ class Backlog:
         for turn in range(missed):
             gap: pointer[Gap] = self.gaps() + cython.cast(p_uint, self.misses.data)[turn]
             self.chain.compute(gap[0].text, gap[0].size, gap[0].key.high >> KEY_FLAGS_SHIFT, gap[0].woken)
-            gap[0].draft_end = self.sink.length
+            bounds[turn + 1] = self.sink.length
         self.sink.drafting = False
         self.sink.swap_records(self.drafts, length)
         return self.chain.model.finish_drafts()
@@ -200,17 +224,20 @@ class Backlog:
         later_ids: p_uint = cython.cast(p_uint, self.later_ids.data)
         memcpy(later_ids, self.sink.words() + first, 4 * (end - first))
         self.sink.length = first
-        drafted: Py_ssize_t = 0
+        stored: Py_ssize_t = 0
         index: Py_ssize_t
         for index in range(self.count):
             gap: pointer[Gap] = gaps + index
             key: pointer[CacheKey] = cython.address(gap[0].key)
-            if gap[0].draft_end != NOT_DRAFTED:
+            if gap[0].draft != NOT_DRAFTED:
                 length: Py_ssize_t = self.sink.length
-                self.chain.model.accept(cython.cast(p_uint, self.drafts.data) + drafted, gap[0].draft_end - drafted)
-                drafted = gap[0].draft_end
-                if gap[0].slot != cython.NULL:
-                    self.cache.store(gap[0].slot, key, gap[0].text, gap[0].size, self.sink, length)
+                bounds: p_longlong = cython.cast(p_longlong, self.draft_bounds.data) + gap[0].draft
+                self.chain.model.accept(cython.cast(p_uint, self.drafts.data) + bounds[0], bounds[1] - bounds[0])
+                if gap[0].draft == stored:
+                    stored += 1
+                    self.cache.store(
+                        gap[0].slot, key, gap[0].text, gap[0].size, self.sink.words() + length, self.sink.length - length
+                    )
             elif not self.cache.recall(gap[0].slot, key, gap[0].text, gap[0].size, self.sink):
                 self.chain.compute(gap[0].text, gap[0].size, key[0].high >> KEY_FLAGS_SHIFT, gap[0].woken)
             gap[0].shift = self.sink.length - gap[0].place

@@ -10,6 +10,7 @@ from anytok.errors import TokenizerError
 if not cython.compiled:
     from typing import Any
 
+    from anytok.kernel.cache import SharedCache
     from anytok.kernel.cutter import Cuts
     from anytok.kernel.id_lists import list_of_ids
     from anytok.kernel.source import Source, open_source
@@ -27,9 +28,9 @@ def available_cores() -> int:
 
 
 def cache_bound() -> int:
-    setting = os.environ.get("ANYTOK_THREAD_CACHE_MB", str(DEFAULT_CACHE_MB))
+    setting = os.environ.get("ANYTOK_MEMORY_CACHE_MB", str(DEFAULT_CACHE_MB))
     if not setting.isdecimal():
-        raise TokenizerError(f"ANYTOK_THREAD_CACHE_MB is {setting!r}; set it to a whole number of megabytes")
+        raise TokenizerError(f"ANYTOK_MEMORY_CACHE_MB is {setting!r}; set it to a whole number of megabytes")
     return min(int(setting), 4096) << 20
 
 
@@ -45,7 +46,8 @@ class Engine:
     pipeline: "dict[str, Any]"
     model: "dict[str, Any]"
     cuts: Cuts
-    cache_bytes: Py_ssize_t
+    cache: SharedCache
+    trackers_cache: SharedCache
     most_idle: Py_ssize_t
     idle: list[Worker]
     idle_trackers: list[Worker]
@@ -56,26 +58,32 @@ class Engine:
     def __init__(self, pipeline: "dict[str, Any]", model: "dict[str, Any]") -> None:
         self.pipeline, self.model = pipeline, model
         self.cuts = Cuts(pipeline["cuts"])
-        self.cache_bytes = cache_bound()
+        self.cache, self.trackers_cache = SharedCache(cache_bound()), SharedCache(cache_bound())
         self.most_idle = available_cores() + 1
         self.idle, self.idle_trackers = [], []
         self.tracked_width = 5 if pipeline["trims"] else 3
         self.sums = pipeline["sums"]
 
     @cython.cfunc
+    def make_worker(self, tracking: cython.bint) -> Worker:
+        if tracking:
+            return Worker(self.pipeline, self.model, self.cuts, self.tracked_width, self.trackers_cache)
+        return Worker(self.pipeline, self.model, self.cuts, 1, self.cache)
+
+    @cython.cfunc
     @cython.inline
     def take_worker(self, tracking: cython.bint) -> Worker:
         idle: list[Worker] = self.idle_trackers if tracking else self.idle
-        if not idle:
-            return Worker(self.pipeline, self.model, self.cuts, self.tracked_width if tracking else 1, self.cache_bytes)
-        worker: Worker = idle.pop()
+        worker: Worker = idle.pop() if idle else self.make_worker(tracking)
         worker.sink.length = 0
+        worker.cache.attach()
         return worker
 
     @cython.cfunc
     @cython.inline
     def return_worker(self, worker: Worker) -> cython.int:
         idle: list[Worker] = self.idle_trackers if worker.sink.width > 1 else self.idle
+        worker.cache.detach()
         if len(idle) < self.most_idle and not worker.is_bloated():
             idle.append(worker)
         return 0

@@ -2,20 +2,19 @@
 
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, pointer, uint, ulonglong
+from cython.cimports.anytok.kernel.atomics import load_acquire
 from cython.cimports.anytok.kernel.cpu import prefetch
-from cython.cimports.libc.string import memcpy
 
 if not cython.compiled:
     from typing import Any
 
     from anytok.kernel.backlog import Backlog
-    from anytok.kernel.cache import (
+    from anytok.kernel.cache import Cache, SharedCache, copy_inline
+    from anytok.kernel.cache_table import (
         CACHED_BYTES,
-        FIRST_WORD_BITS,
-        IN_ARENA,
+        INLINE,
         INLINE_WORDS,
         KEY_FLAGS_SHIFT,
-        Cache,
         CacheKey,
         CacheSlot,
         home_of,
@@ -52,13 +51,13 @@ class Worker:
     chars_done: Py_ssize_t
 
     def __init__(
-        self, pipeline: "dict[str, Any]", model: "dict[str, Any]", cuts: Cuts, width: int, cache_bytes: int
+        self, pipeline: "dict[str, Any]", model: "dict[str, Any]", cuts: Cuts, width: int, cache: SharedCache
     ) -> None:
         self.sink = Sink(pipeline)
         self.sink.width = width
         self.chain = Chain(pipeline, model, self.sink)
         self.window = Window(cuts)
-        self.cache = Cache(cache_bytes)
+        self.cache = Cache(cache)
         self.backlog = Backlog(self.sink, self.cache, self.chain)
         self.heeded = pipeline["heeded"]
         self.keys, self.homes, self.leftovers = Buffer(), Buffer(), Buffer()
@@ -145,8 +144,8 @@ class Worker:
         count: Py_ssize_t = self.window.count
         keys: pointer[CacheKey] = cython.cast(pointer[CacheKey], self.keys.data)
         homes: pointer[pointer[CacheSlot]] = cython.cast(pointer[pointer[CacheSlot]], self.homes.data)
-        slots: pointer[CacheSlot] = self.cache.slots
-        shift: ulonglong = self.cache.shift
+        slots: pointer[CacheSlot] = self.cache.table.slots
+        shift: ulonglong = self.cache.table.shift
         inner: ulonglong = flags & ~(OPENS | STARTS_TEXT | CLOSES)
         index: Py_ssize_t
         for index in range(count):
@@ -160,12 +159,11 @@ class Worker:
             homes[count - 1] = home_of(keys + count - 1, slots, shift)
         if self.sink.width == 1 and not self.sink.sums:
             return self.recall_ids(keys, homes, count)
-        self.cache.make_room(count)
         for index in range(count):
             length: Py_ssize_t = self.sink.length
             self.recall_chunk(keys + index, text + bounds[index], bounds[index + 1] - bounds[index])
             self.place_spans(length, text + bounds[index], bounds[index + 1] - bounds[index])
-        return 0
+        return self.cache.make_room()
 
     @cython.cfunc
     @cython.inline
@@ -181,11 +179,9 @@ class Worker:
         index: Py_ssize_t
         for index in range(count):
             slot: pointer[CacheSlot] = likelier_of(homes[index], keys + index)
-            first: uint = slot[0].first
-            if cython.likely(same_key(cython.address(slot[0].key), keys + index) and first < IN_ARENA << 24):
-                memcpy(ids + gathered, cython.address(slot[0].first), 4 * INLINE_WORDS)
-                ids[gathered] = first & FIRST_WORD_BITS
-                gathered += first >> 24
+            first: uint = load_acquire(cython.address(slot[0].first))
+            if cython.likely(first >= INLINE << 24 and same_key(cython.address(slot[0].key), keys + index)):
+                gathered += copy_inline(ids + gathered, slot, first)
             else:
                 leftovers[left] = index << 32 | gathered
                 left += 1
@@ -209,14 +205,14 @@ class Worker:
     @cython.exceptval(-1, check=False)
     def recall_chunk(self, key: pointer[CacheKey], text: p_uchar, size: Py_ssize_t) -> cython.int:
         """For spans and sums, which depend on all that came before and so can't wait."""
-        slot: pointer[CacheSlot] = self.cache.locate(key)
+        slot: pointer[CacheSlot] = self.cache.table.locate(key)
         if self.cache.recall(slot, key, text, size, self.sink):
             return 0
         length: Py_ssize_t = self.sink.length
         self.sink.uncacheable = size > CACHED_BYTES
         self.chain.compute(text, size, key[0].high >> KEY_FLAGS_SHIFT, self.window.woken)
-        if not self.sink.uncacheable and self.cache.claim(slot, key, size):
-            self.cache.store(slot, key, text, size, self.sink, length)
+        if not self.sink.uncacheable:
+            self.cache.store(slot, key, text, size, self.sink.words() + length, self.sink.length - length)
         return 0
 
     @cython.cfunc
