@@ -268,7 +268,7 @@ class Batch:
                 flags &= ~(OPENS | STARTS_TEXT)
             if flags & OPENS:
                 self.affixes.write(worker, False)
-            worker.encode_with_gaps(part, flags, 0)
+            worker.encode_with_gaps(cython.address(part), flags, 0)
             if flags & CLOSES:
                 self.affixes.write(worker, True)
                 worker.backlog.note_length(cython.cast(p_longlong, self.starts.data) + row + 1)

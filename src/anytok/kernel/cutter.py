@@ -3,7 +3,7 @@
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, pointer, uint, ulonglong
 from cython.cimports.anytok.kernel.cpu import prefetch
-from cython.cimports.libc.string import memcpy, memmove, memset
+from cython.cimports.libc.string import memmove, memset
 
 if not cython.compiled:
     from typing import Any
@@ -163,7 +163,8 @@ class Window:
         self.count = self.woken_last = 0
         length: Py_ssize_t = min(source[0].length, WINDOW)
         if source[0].is_ascii:
-            memcpy(self.text.data + self.text.size, source[0].data, length)
+            # Compilers replace a memcpy of bounded length with an instruction that is slow to start.
+            memmove(self.text.data + self.text.size, source[0].data, length)
             self.cut_ascii(length)
             skip_units(source, length)
         elif source[0].kind == 2:

@@ -180,7 +180,8 @@ def offer_path(end: pointer[PathEnd], score: double, token: uint, length: uint, 
     if single:
         score = cython.cast(cython.float, score)
         end[0].runner_up = max(end[0].runner_up, min(score, end[0].score))
-    better: cython.bint = score > end[0].score
-    end[0].token = token if better else end[0].token
-    end[0].length = length if better else end[0].length
-    end[0].score = max(score, end[0].score)
+    # By a mask, since a branch would often be guessed wrong, and only after a long wait for the score.
+    better: uint = -cython.cast(uint, score > end[0].score)
+    end[0].token ^= (end[0].token ^ token) & better
+    end[0].length ^= (end[0].length ^ length) & better
+    end[0].score = max(end[0].score, score)

@@ -77,22 +77,22 @@ class Worker:
     @cython.exceptval(-1, check=False)
     def encode(self, source: Source, flags: ulonglong, total: cython.float) -> cython.int:
         """Append the records of a text, or of a part of one between cuts. `total` is the sink's sum before it."""
-        self.encode_with_gaps(source, flags, total)
+        self.encode_with_gaps(cython.address(source), flags, total)
         return self.backlog.fill()
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def encode_with_gaps(self, source: Source, flags: ulonglong, total: cython.float) -> cython.int:
-        """The same, but the caller has to fill the backlog, which may first grow by other texts."""
+    def encode_with_gaps(self, source: pointer[Source], flags: ulonglong, total: cython.float) -> cython.int:
+        """The same, using up `source`. The caller has to fill the backlog, which other texts may first add to."""
         flags &= self.heeded
         self.window.reset()
         self.sink.restart_sum(total)
         self.chars_done = 0
-        while source.length:
-            self.window.advance(cython.address(source))
+        while source[0].length:
+            self.window.advance(source)
             if self.window.count:
-                window_flags: ulonglong = flags & ~CLOSES if source.length else flags
+                window_flags: ulonglong = flags & ~CLOSES if source[0].length else flags
                 if self.sink.sums:
                     self.recall_and_settle(window_flags)
                 else:
