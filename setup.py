@@ -7,7 +7,9 @@ import sys
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-flags = ["/O2"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+flags = (
+    ["/O2", "/std:c11", "/experimental:c11atomics"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+)
 if sanitizers := os.environ.get("ANYTOK_SANITIZE"):
     # Python's own flags make signed overflow wrap, which would hide it.
     flags += ["-O0", "-g1", "-fno-wrapv", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]

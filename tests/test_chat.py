@@ -306,6 +306,13 @@ def test_batches_keep_the_real_eos_where_it_also_pads():
     assert [row[row != -100].tolist() for row in batch["labels"]] == [tok.encode("b<|im_end|>")] * 2
 
 
+def test_every_conversation_of_a_batch_gets_tools_that_come_from_an_iterator():
+    tok, messages, tools = load("smollm2"), turns("a"), [{"name": "find_moss"}]
+    template = "{{ tools | tojson }}{% for message in messages %}{{ message.content }}{% endfor %}"
+    batch = tok.chat_batch([messages] * 2, tools=iter(tools), template=template)
+    assert batch["input_ids"] == [tok.chat(messages, tools, template=template).ids] * 2
+
+
 def test_a_budget_drops_whole_old_turns():
     tok, system = load("smollm2"), message("system", "Be brief.")
     messages = [*turns("one", "1"), *with_call({}), *turns("three", "3", "four")]

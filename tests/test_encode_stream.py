@@ -3,6 +3,7 @@
 import random
 from itertools import pairwise
 
+import engines
 import families
 import generated
 import pytest
@@ -61,3 +62,13 @@ def test_a_flushed_stream_takes_text_only_after_a_reset():
         stream.feed("more")
     stream.reset()
     assert stream.feed("one two") + stream.flush() == stream.ids == tok.encode("one two")
+
+
+@pytest.mark.parametrize("name", ["roberta", "t5"])
+def test_parts_long_enough_for_threads_give_the_ids_of_the_whole(name):
+    tokenizer, text = engines.ours(name), "".join(f"row {number}, 世界 </s>\n" for number in range(30_000))
+    stream = tokenizer.encoder()
+    for start in range(0, len(text), 200_001):
+        stream.feed(text[start : start + 200_001])
+    stream.flush()
+    assert stream.ids == engines.reference(name).encode(text).ids

@@ -9,7 +9,9 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import engines
 import families
+import numpy as np
 import pytest
 import stock
 import tokenizers
@@ -253,3 +255,7 @@ def test_without_transformers_the_error_says_how_to_install_it():
         [sys.executable, "-c", script, families.load("gpt2").source], capture_output=True, text=True, check=False
     )
     assert "pip install '.[transformers]'" in done.stderr
+
+
+def test_a_numpy_integer_is_one_id():
+    assert engines.ours("gpt2").to_transformers().convert_ids_to_tokens(np.int64(15496)) == "Hello"

@@ -96,10 +96,10 @@ class Controls:
     def encode_text(
         self, text: str, *, opens: bool, closes: bool, starts_text: bool, total: float
     ) -> tuple[list[int], float]:
-        """As the engine's `encode_part`, with no control token at all."""
+        """As `Tokenizer._encode_part`, with no control token at all."""
 
         def encode(tokenizer: Tokenizer) -> tuple[list[int], float]:
-            return tokenizer._engine.encode_part(
+            return tokenizer._encode_part(
                 text, parse_special=False, opens=opens, closes=closes, starts_text=starts_text, total=total
             )
 

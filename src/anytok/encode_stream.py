@@ -1,13 +1,13 @@
 """The streaming encoder."""
 
-from anytok._kernel import Engine
+from anytok._kernel import Encoder
 
 
 class EncodeStream:
     """Encodes a text that comes in parts. It holds back only the text after the last cut."""
 
-    def __init__(self, engine: Engine, prefix: list[int], suffix: list[int], parse_special: bool, keep_ids: bool):
-        self._engine = engine
+    def __init__(self, encoder: Encoder, prefix: list[int], suffix: list[int], parse_special: bool, keep_ids: bool):
+        self._encoder, self._engine = encoder, encoder._engine
         self._prefix, self._suffix = prefix, suffix
         self._parse_special = parse_special
         self._keep_ids = keep_ids
@@ -41,7 +41,7 @@ class EncodeStream:
         return self._encode(rest, closes=True)
 
     def _encode(self, text: str, closes: bool) -> list[int]:
-        ids, self._total = self._engine.encode_part(
+        ids, self._total = self._encoder._encode_part(
             text, parse_special=self._parse_special, opens=self._opens, closes=closes, total=self._total
         )
         if self._opens:

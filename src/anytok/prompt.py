@@ -140,7 +140,7 @@ class Prompt:
     def _encode(self, text: str, closes: bool) -> tuple[list[int], float]:
         opens, starts_text, total = self._opens, self._starts_text, self._total
         if self._parse_special:
-            return self._tokenizer._engine.encode_part(
+            return self._tokenizer._encode_part(
                 text, parse_special=True, opens=opens, closes=closes, starts_text=starts_text, total=total
             )
         return self._names.controls.encode_text(text, opens=opens, closes=closes, starts_text=starts_text, total=total)

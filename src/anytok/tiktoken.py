@@ -5,9 +5,6 @@ from __future__ import annotations
 from functools import cached_property, lru_cache
 from operator import index
 
-from xxhash import xxh3_128
-
-from anytok import table_cache
 from anytok.errors import TokenizerError
 from anytok.loading import load
 from anytok.sources.openai_models import encoding_name_for_model
@@ -91,7 +88,7 @@ class Encoding:
         self.name, self.tokenizer = name, tokenizer
         self.n_vocab = tokenizer.vocab_size
         self.max_token_value = self.n_vocab - 1
-        self._special_tokens = _special_tokens_of(tokenizer)
+        self._special_tokens: dict[str, int] = dict(tokenizer._tables["special_ids"])
         self.special_tokens_set = set(self._special_tokens)
         self._special_token_values = set(self._special_tokens.values())
         # Text that has none of these characters has no special token, which is quicker to see than to search for.
@@ -123,7 +120,7 @@ class Encoding:
             if at % 2:
                 ids.append(self._special_tokens[part])
             else:
-                ids += self.tokenizer._engine.encode_part(part, parse_special=False, starts_text=at == 0)[0]
+                ids += self.tokenizer._encode_part(part, parse_special=False, starts_text=at == 0)[0]
         return ids
 
     def _screen(self, text: str, allowed: Allowed, disallowed: Disallowed) -> bool:
@@ -264,16 +261,6 @@ class Encoding:
     @cached_property
     def _sorted(self) -> list[bytes]:
         return sorted(self._mergeable_ranks)
-
-
-def _special_tokens_of(tokenizer: Tokenizer) -> dict[str, int]:
-    """They have an entry of their own in the table cache, since decoding the `Spec` takes far longer than a load."""
-
-    def build() -> dict[str, Any]:
-        return {"ids": {token.content: token.id for token in tokenizer.spec.added_tokens if token.special}}
-
-    key = b"special tokens %b" % xxh3_128(tokenizer._tables["spec"]).digest()
-    return dict(table_cache.cached(key, build)["ids"])
 
 
 @lru_cache(maxsize=128)

@@ -26,6 +26,13 @@ if TYPE_CHECKING:
     from anytok.vocabulary import Vocabulary
 
 
+def _ragged_type(_: Tokenizer) -> type[Ragged]:
+    start_numpy()
+    from anytok.ragged import Ragged
+
+    return Ragged
+
+
 class Tokenizer(Encoder):
     """An immutable tokenizer, made by `anytok.load`. It is safe to share among threads, to fork and to pickle."""
 
@@ -86,12 +93,10 @@ class Tokenizer(Encoder):
         parse_special: bool | None = None,
     ) -> Ragged:
         """The ids of each text, on all cores unless `threads` says otherwise."""
-        start_numpy()
-        from anytok.ragged import Ragged
-
         if isinstance(texts, str):
             raise TypeError("encode_batch takes a list of texts; for one text, call encode")
-        return Ragged.of_buffers(*self._encode_rows(tuple(texts), add_special_tokens, parse_special, threads))
+        ragged: type[Ragged] = self._prepared(_ragged_type)  # an import here would cost as much as a line of text
+        return ragged.of_buffers(*self._encode_rows(tuple(texts), add_special_tokens, parse_special, threads))
 
     def encode_with_offsets(
         self, text: str, add_special_tokens: bool = True, parse_special: bool | None = None
@@ -108,7 +113,7 @@ class Tokenizer(Encoder):
         from anytok.encode_stream import EncodeStream
 
         prefix, suffix = self._affix_ids(add_special_tokens)
-        return EncodeStream(self._engine, prefix, suffix, self._parses(parse_special), keep_ids)
+        return EncodeStream(self, prefix, suffix, self._parses(parse_special), keep_ids)
 
     def _affix_ids(self, add_special_tokens: bool) -> tuple[list[int], list[int]]:
         return (self._tables["prefix"], self._tables["suffix"]) if add_special_tokens else ([], [])
@@ -317,7 +322,10 @@ class Tokenizer(Encoder):
     ) -> Batch:
         """Padded `input_ids` and `attention_mask`, with `labels` and `assistant_mask` if asked. See `chat`."""
         from anytok.chat.conversation import pad_chats
+        from anytok.chat.messages import read_tools
 
+        if options.get("tools") is not None:
+            options["tools"] = read_tools(options["tools"])  # once, since they may come from an iterator
         return pad_chats(
             self,
             [self.chat(messages, **options) for messages in conversations],

@@ -10,6 +10,7 @@ import json
 import os
 from collections.abc import Iterable
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -141,8 +142,8 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
             return None
 
     def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
-        if isinstance(ids, int):
-            return self._convert_id_to_token(ids)
+        if isinstance(ids, Integral):
+            return self._convert_id_to_token(int(ids))
         skipped = set(self.all_special_ids) if skip_special_tokens else ()
         return [self._convert_id_to_token(id_) for id_ in map(int, ids) if id_ not in skipped]
 

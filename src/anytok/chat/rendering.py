@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from anytok._kernel import marked_ids
 from anytok.chat.authorship import FOREIGN, Authored, authored, joined
 from anytok.chat.habits import Habits
 from anytok.chat.messages import ROLES, Message
@@ -46,10 +47,10 @@ class Renderer:
             if self._writes(token) and not token.single_word and (token.stage == "raw" or not spec.normalizers)
         }
         self._usual = any_of(self._usual_ids)
-        # A list by id is quicker to ask than a set.
-        self._is_control = [False] * tokenizer.vocab_size
+        marks = bytearray(tokenizer.vocab_size)
         for id_ in self.controls.by_id:
-            self._is_control[id_] = True
+            marks[id_] = True
+        self._control_marks = bytes(marks)
 
     def _token_variables(self) -> dict[str, Authored]:
         added = {token.id: token.content for token in self.tokenizer.spec.added_tokens}
@@ -108,7 +109,7 @@ class Renderer:
             own = joined(output.parts).own[: len(text)]
         # Nearly always the ids hold just the control tokens that the template wrote, and there is no more to do.
         written = map(self._usual_ids.__getitem__, self._usual.findall(own))
-        if list(filter(self._is_control.__getitem__, encoded.ids)) == list(written):
+        if marked_ids(encoded.ids, self._control_marks) == list(written):
             return encoded
         return self.controls.encode(text, joined(output.parts).own if whole else own)
 

@@ -21,6 +21,7 @@ def compile_spec(spec: Spec, model: Tables | None = None) -> Tables:
         "pipeline": pipeline.tables(model),
         "model": model,
         "decoding": compile_decoding(spec, pipeline.tokens),
+        "special_ids": {token.content: token.id for token in spec.added_tokens if token.special},
         "renamed": {token.id: pipeline.tokens[token.id] for token in spec.added_tokens if token.stage == "normalized"},
         **compile_front(spec),
     }

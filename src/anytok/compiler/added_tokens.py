@@ -1,8 +1,9 @@
 """The stage that takes added tokens out of the text."""
 
 from collections.abc import Callable
+from itertools import compress
 
-from anytok._kernel import build_trie
+from anytok._kernel import ADDED_TOKEN_FLAGS, build_trie
 from anytok.compiler.obstacles import SPACE, Obstacles
 from anytok.compiler.run_map import EVERY_CHAR, char_table, from_set
 from anytok.compiler.stage import NO_SPECIALS, Stage, Tables
@@ -24,8 +25,10 @@ class AddedTokens(Stage):
 
     def tables(self) -> Tables:
         tokens = self.tokens.values()
-        flags = [token.special | token.single_word << 1 | token.lstrip << 2 | token.rstrip << 3 for token in tokens]
-        values = [token.id | flag << 24 for token, flag in zip(tokens, flags, strict=True)]
+        values = [
+            token.id + sum(compress(ADDED_TOKEN_FLAGS, (token.special, token.single_word, token.lstrip, token.rstrip)))
+            for token in tokens
+        ]
         needs_words = any(token.single_word for token in tokens)
         needs_spaces = any(token.lstrip or token.rstrip for token in tokens)
         return {

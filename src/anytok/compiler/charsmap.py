@@ -1,7 +1,7 @@
 """The stage for SentencePiece's character map."""
 
 from anytok import steps
-from anytok._kernel import CharsmapSurvey, build_trie
+from anytok._kernel import CHARSMAP_FLAGS, CharsmapSurvey, build_trie
 from anytok.compiler.obstacles import Obstacles
 from anytok.compiler.rewriting import MOST_REPLACEMENT_BYTES
 from anytok.compiler.run_map import EVERY_CHAR, RunMap, all_bits, char_table, from_ranges, from_set
@@ -9,11 +9,11 @@ from anytok.compiler.stage import Stage, Tables
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.unicode import CharSet, charset_of, grapheme_classes, intersection, union
 
-# The layout of a character's entry, as kernel/charsmap.py reads it.
+# A character's class is its place in this list. kernel/charsmap.py knows the first four by number.
 CLASSES = ["Other", "Extend", "ZWJ", "Regional_Indicator", "CR", "LF", "Control", "Prepend", "SpacingMark"]
 CLASSES += ["L", "V", "T", "LV", "LVT"]
-FLAGS = {"Extended_Pictographic": 1 << 4, "InCB_Consonant": 1 << 5, "InCB_Linker": 1 << 6, "InCB_Extend": 1 << 7}
-ENDS_RULE = 1 << 8
+*_BITS, ENDS_RULE = CHARSMAP_FLAGS
+FLAGS = dict(zip(["Extended_Pictographic", "InCB_Consonant", "InCB_Linker", "InCB_Extend"], _BITS, strict=True))
 
 CONTROLS = {"CR", "LF", "Control"}
 MARKS = {"Extend", "ZWJ", "SpacingMark"}

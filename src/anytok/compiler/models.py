@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from anytok import limits
 from anytok._kernel import (
+    ABSENT_ID,
     BpeBuilder,
     BpeStage,
     PairTableBuilder,
@@ -29,7 +30,6 @@ from anytok.errors import UnsupportedError
 from anytok.spec import BPE, Model, Unigram, Vocab, WordLevel, WordPiece
 from anytok.steps import Prepend, Step
 
-NO_ID = (1 << 21) - 1
 GREATEST_SCORE = 1e30
 # The tables of a sink that follows no pipeline and gives ids alone.
 BARE_SINK = {"wakes": bytes(8 * 256), "token_blanks": b"", "blank_chars": b"", "sums": False}
@@ -110,7 +110,7 @@ def _keys(model: Model, byte_level: bool) -> list[bytes]:
 
 def _fallback_ids(vocab: Vocab, enabled: bool) -> list[int]:
     found = {token: id_ for id_, token in enumerate(vocab) if token and token[:3] == "<0x"} if enabled else {}
-    return [found.get(f"<0x{byte:02X}>", NO_ID) for byte in range(256)]
+    return [found.get(f"<0x{byte:02X}>", ABSENT_ID) for byte in range(256)]
 
 
 def _adjacent(keys: list[bytes], byte_level: bool) -> bytearray:
@@ -136,10 +136,10 @@ def _compile_bpe(model: BPE, keys: list[bytes], common: Tables) -> Tables:
         raise UnsupportedError(f"the BPE affixes have {affixes} bytes, and the limit is {limits.MAX_AFFIX_BYTES}")
     byte_level = common["byte_level"]
     byte_ids = _fallback_ids(model.vocab, model.byte_fallback)
-    stand_ins = [id_ for id_ in [*byte_ids, model.unk_id] if id_ is not None and id_ != NO_ID]
+    stand_ins = [id_ for id_ in [*byte_ids, model.unk_id] if id_ is not None and id_ != ABSENT_ID]
     if byte_level:
         singles = {key[0]: id_ for id_, key in enumerate(keys) if len(key) == 1}
-        byte_ids = [singles.get(byte, NO_ID) for byte in range(256)]
+        byte_ids = [singles.get(byte, ABSENT_ID) for byte in range(256)]
     longest_char = affixes + 4
     # In a regular model each symbol stands for just its own text, on which all the shortcuts rest.
     regular = not (affixes or merges_any(model.merges, stand_ins))
@@ -176,7 +176,7 @@ def _compile_bpe(model: BPE, keys: list[bytes], common: Tables) -> Tables:
     for id_ in model.expansions:
         whole[id_] = False
     tables["wholes"] = build_lexicon(keys, whole)
-    drops_chars = model.unk_id is None and NO_ID in byte_ids
+    drops_chars = model.unk_id is None and ABSENT_ID in byte_ids
     hides_unknowns = any(model.unk_id in ids for ids in model.expansions.values())
     if regular and not (model.ignore_merges or drops_chars or hides_unknowns):
         tables["adjacent"] = _adjacent(keys, byte_level)

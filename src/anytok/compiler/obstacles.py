@@ -18,7 +18,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from operator import or_
 from typing import TypeVar
 
-from anytok._kernel import adjacent_kinds
+from anytok._kernel import KINDS_PAST_ASCII, adjacent_kinds
 from anytok.compiler.run_map import EVERY_CHAR, RunMap, all_bits, char_table, from_ranges, from_set
 from anytok.unicode import CharSet, contains
 
@@ -27,8 +27,8 @@ Key = TypeVar("Key", bound=Hashable)
 # Tokens' adjacent pairs are recorded by kind: each ASCII character, SentencePiece's space marker, and all the rest.
 SPACE = 0x20
 MARKER = "▁"
-MARKER_KIND, OTHER_KIND = 128, 129
-KIND_COUNT = 130
+MARKER_KIND, OTHER_KIND = KINDS_PAST_ASCII
+KIND_COUNT = OTHER_KIND + 1
 KINDS = from_ranges([*((char, char, char) for char in range(128)), (ord(MARKER), ord(MARKER), MARKER_KIND)], OTHER_KIND)
 # The kernel's classes are bytes, and the last allows no cut.
 UNCUT_CLASS = 255

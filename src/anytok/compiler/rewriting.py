@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Mapping
 
+from anytok._kernel import SAME_CHAR_BYTE
 from anytok.byte_alphabet import ALPHABET
 from anytok.compiler.obstacles import Obstacles, Side
 from anytok.compiler.run_map import EVERY_CHAR, char_table, from_ranges, from_set
@@ -11,7 +12,6 @@ from anytok.errors import UnsupportedError
 from anytok.unicode import CharSet, charset_of, complement, union
 
 MOST_REPLACEMENT_BYTES = 255
-SAME_CHAR = b"\xff"
 
 
 class CharMap(Stage):
@@ -60,7 +60,7 @@ class SpaceAround(CharMap):
         super().__init__([(first, last, " ") for first, last in chars])
 
     def encode(self, replacement: str) -> bytes:
-        return b" " + SAME_CHAR + b" "
+        return b" " + SAME_CHAR_BYTE + b" "
 
 
 class SpellBytes(Stage):

@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+from anytok._kernel import EDGE_FLAGS
 from anytok.compiler.obstacles import Obstacles
 from anytok.compiler.run_map import EVERY_CHAR
 from anytok.unicode import CharSet
 
 Tables = dict[str, Any]
 
-# The flags of a piece, as kernel/stage.py has them.
-OPENS, CLOSES, STARTS_TEXT, NO_SPECIALS = 1, 2, 4, 8
+OPENS, CLOSES, STARTS_TEXT, NO_SPECIALS = EDGE_FLAGS
 
 
 class Stage(ABC):

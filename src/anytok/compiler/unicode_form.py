@@ -3,14 +3,13 @@
 from array import array
 
 from anytok import steps
-from anytok._kernel import build_pair_table
+from anytok._kernel import UNICODE_FORM_FIELDS, build_pair_table
 from anytok.compiler.obstacles import SPACE, Obstacles
 from anytok.compiler.run_map import EVERY_CHAR, all_bits, char_table, from_chars, from_set
 from anytok.compiler.stage import Stage, Tables
 from anytok.unicode import CharSet, charset_of, normalization, union
 
-# The layout of a character's entry, as kernel/unicode_form.py reads it.
-UNSTABLE, JOINS_PREVIOUS, DECOMPOSITION_SHIFT = 1 << 8, 1 << 9, 10
+UNSTABLE, JOINS_PREVIOUS, DECOMPOSITION_SHIFT = UNICODE_FORM_FIELDS
 
 SYLLABLES: CharSet = ((0xAC00, 0xD7A3),)
 LEADING_JAMOS: CharSet = ((0x1100, 0x1112),)

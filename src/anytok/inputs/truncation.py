@@ -115,7 +115,7 @@ def _enough_of(tokenizer: Tokenizer, text: str, count: int, side: Side, parse_sp
             end, start = edge, (edge := engine.previous_cut(text, edge - step))
         if edge in (0, len(text)):
             return text
-        ids, total = engine.encode_part(
+        ids, total = tokenizer._encode_part(
             text[start:end], parse_special=parse_special, opens=start == 0, closes=end == len(text), total=total
         )
         found += len(ids)

@@ -163,7 +163,8 @@ class Backlog:
         index: Py_ssize_t
         for index in range(self.bookmarks.size):
             bookmarks[index].length[0] += self.gaps()[bookmarks[index].gap].shift
-        self.count = self.texts.size = self.bookmarks.size = self.borrows = 0
+        self.count = self.texts.size = self.bookmarks.size = 0
+        self.borrows = False
         return self.cache.make_room()
 
     @cython.cfunc
@@ -236,7 +237,12 @@ class Backlog:
                 if gap[0].draft == stored:
                     stored += 1
                     self.cache.store(
-                        gap[0].slot, key, gap[0].text, gap[0].size, self.sink.words() + length, self.sink.length - length
+                        gap[0].slot,
+                        key,
+                        gap[0].text,
+                        gap[0].size,
+                        self.sink.words() + length,
+                        self.sink.length - length,
                     )
             elif not self.cache.recall(gap[0].slot, key, gap[0].text, gap[0].size, self.sink):
                 self.chain.compute(gap[0].text, gap[0].size, key[0].high >> KEY_FLAGS_SHIFT, gap[0].woken)

@@ -17,6 +17,7 @@ if not cython.compiled:
         CacheKey,
         CacheSlot,
         CacheTable,
+        copy_table,
         same_key,
     )
     from anytok.kernel.hashing import same_bytes
@@ -78,7 +79,7 @@ class SharedCache:
         new: CacheTable = CacheTable(count)
         if count > old.slot_count:
             with cython.nogil:
-                new.inherit(old)
+                copy_table(old, new)
         if self.table is old:
             old.renewals = -1  # so that it seems crowded to all who still use it, and they move on
             self.table = new

@@ -1,7 +1,7 @@
 """A hash table from a chunk's bytes to its records, which threads read and fill together with no lock.
 
 A slot is written once and never changed. A writer wins an empty one by setting `key.high` atomically, and sets
-`first` last of all, with release order. A reader trusts nothing in a slot until it has acquired a `first` that is not 0.
+`first` last of all, with release order. A reader trusts nothing in a slot until it has acquired a nonzero `first`.
 """
 
 import cython
@@ -154,16 +154,17 @@ class CacheTable:
         bar: Py_ssize_t = 1 + 2 * self.renewals
         return 2 * self.slots_taken > bar * self.slot_count or self.arena_taken > bar * self.arena_bytes
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def inherit(self, old: CacheTable) -> cython.void:
-        """Copy from a smaller table, before this one is shared. What others add there meanwhile may be missed."""
-        index: Py_ssize_t
-        for index in range(old.slot_count + MOST_PROBES):
-            slot: pointer[CacheSlot] = old.slots + index
-            if load_acquire(cython.address(slot[0].first)):
-                self.locate(cython.address(slot[0].key))[0] = slot[0]
-                self.slots_taken += 1
-        self.arena_taken = min(old.arena_taken, old.arena_bytes)
-        memcpy(self.arena, old.arena, self.arena_taken)
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def copy_table(old: CacheTable, new: CacheTable) -> cython.void:
+    """Fill a larger table, before it is shared. What others add to the old one meanwhile may be missed."""
+    index: Py_ssize_t
+    for index in range(old.slot_count + MOST_PROBES):
+        slot: pointer[CacheSlot] = old.slots + index
+        if load_acquire(cython.address(slot[0].first)):
+            new.locate(cython.address(slot[0].key))[0] = slot[0]
+            new.slots_taken += 1
+    new.arena_taken = min(old.arena_taken, old.arena_bytes)
+    memcpy(new.arena, old.arena, new.arena_taken)

@@ -1,4 +1,4 @@
-# Names for compiler builtins, one system hint and one macro. No logic belongs here.
+# Names for a compiler builtin and a system hint. No logic belongs here.
 cdef extern from * nogil:
     """
     #ifdef _MSC_VER
@@ -15,6 +15,3 @@ cdef extern from * nogil:
     """
     void prefetch "anytok_prefetch" (const void *address)
     void ask_huge_pages "anytok_ask_huge_pages" (void *address, size_t size)
-
-cdef extern from "Python.h":
-    bint str_is_ascii "PyUnicode_IS_ASCII" (object text)

@@ -10,7 +10,17 @@ if not cython.compiled:
 
     from anytok.kernel.hashing import load_pair
     from anytok.kernel.memory import Buffer, address_of, check_unbroken
-    from anytok.kernel.source import SURROGATE_SEEN, UTF8_KIND, Source, is_surrogate, narrow, skip_units, take_chars, unit_at, utf8_char
+    from anytok.kernel.source import (
+        SURROGATE_SEEN,
+        UTF8_KIND,
+        Source,
+        is_surrogate,
+        narrow,
+        skip_units,
+        take_chars,
+        unit_at,
+        utf8_char,
+    )
     from anytok.kernel.utf8 import UTF8_FORMS, continues_char, look_up, write_by_form, write_char
 
 WINDOW = cython.declare(cython.const[Py_ssize_t], 1024)  # in units of the source

@@ -2,7 +2,7 @@
 
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_void, pointer, size_t, uint, ulonglong
-from cython.cimports.anytok.kernel.decode_api import (
+from cython.cimports.anytok.kernel.python_api import (
     decode_index,
     decode_is_int,
     decode_is_small,

@@ -4,7 +4,7 @@ import codecs
 
 import cython
 from cython import Py_ssize_t, p_char, p_uchar, p_ushort, uchar, ulonglong, ushort
-from cython.cimports.anytok.kernel.decode_api import (
+from cython.cimports.anytok.kernel.python_api import (
     decode_any_utf8,
     decode_from_units,
     decode_new_str,

@@ -7,7 +7,7 @@ of the bytes in the table. There is a table for each position: in the middle, fi
 
 import cython
 from cython import Py_ssize_t, p_char, p_uchar, p_uint, uchar, uint, ulonglong
-from cython.cimports.anytok.kernel.decode_api import decode_any_utf8
+from cython.cimports.anytok.kernel.python_api import decode_any_utf8
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.string import memcpy, memmove, memset
 
@@ -33,14 +33,6 @@ DECODE_RESTARTS = cython.declare(cython.const[uchar], 8)
 DECODE_SPLITS = cython.declare(cython.const[uchar], 16)
 # No character spans this token, unless it is skipped.
 DECODE_ENDS_RUN = cython.declare(cython.const[uchar], 32)
-DECODE_FLAGS = (
-    DECODE_UNKNOWN,
-    DECODE_SPECIAL,
-    DECODE_STAYS,
-    DECODE_RESTARTS,
-    DECODE_SPLITS,
-    DECODE_ENDS_RUN,
-)
 
 DECODE_RUN = cython.declare(cython.const[Py_ssize_t], 4096)
 DECODE_KEPT_SCRATCH = cython.declare(cython.const[Py_ssize_t], 1 << 21)

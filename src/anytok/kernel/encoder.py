@@ -7,14 +7,15 @@ from cython.cimports.libc.string import memcpy, memset
 if not cython.compiled:
     from typing import Any
 
-    from anytok.kernel.batch import TASK_UNITS, Affixes, Batch
+    from anytok.kernel.batch import Affixes, Batch
     from anytok.kernel.engine import WHOLE_TEXT, Engine
     from anytok.kernel.id_lists import list_of_ids
     from anytok.kernel.memory import Buffer, address_of
     from anytok.kernel.source import UTF8_KIND, Source, open_source
-    from anytok.kernel.stage import NO_SPECIALS
+    from anytok.kernel.stage import CLOSES, NO_SPECIALS, OPENS, STARTS_TEXT
     from anytok.kernel.worker import Worker
 
+LONG_UNITS = cython.declare(cython.const[Py_ssize_t], 1 << 17)  # enough tasks for two threads
 NO_AFFIXES = cython.declare(Affixes, Affixes([], []))
 
 
@@ -49,7 +50,7 @@ class Encoder:
         source = cython.declare(Source)
         open_source(cython.address(source), text)
         flags: ulonglong = self._flags(parse_special)
-        if cython.unlikely(source.length > 4 * TASK_UNITS):
+        if cython.unlikely(source.length > LONG_UNITS):
             batch: Batch = self._encode_long(source, add_special_tokens, flags, True)
             return list_of_ids(cython.cast(p_uint, batch.ids.data), batch.id_count)
         worker: Worker = self._encode_short(source, add_special_tokens, flags)
@@ -62,7 +63,7 @@ class Encoder:
         source = cython.declare(Source)
         open_source(cython.address(source), text)
         flags: ulonglong = self._flags(parse_special)
-        if cython.unlikely(source.length > 4 * TASK_UNITS):
+        if cython.unlikely(source.length > LONG_UNITS):
             return self._encode_long(source, add_special_tokens, flags, False).id_count
         worker: Worker = self._encode_short(source, add_special_tokens, flags)
         count: Py_ssize_t = worker.sink.length
@@ -91,6 +92,34 @@ class Encoder:
         batch.rows[0] = source
         batch.run(None)
         return batch
+
+    def _encode_part(
+        self,
+        text: object,  # as `str`, Cython would refuse a subclass, such as NumPy's
+        *,
+        parse_special: cython.bint,
+        opens: cython.bint = True,
+        closes: cython.bint = True,
+        starts_text: cython.bint = True,
+        total: cython.float = 0,
+    ) -> tuple[list[int], float]:
+        """The ids of a part of a text, and the `total` to pass with the next part.
+
+        An edge of the part must be a cut, unless it `opens` or `closes` a segment: at an end of the text, or beside
+        a control token. `starts_text` is for the very first part.
+        """
+        source = cython.declare(Source)
+        open_source(cython.address(source), text)
+        flags: ulonglong = self._flags(parse_special) & ~WHOLE_TEXT
+        flags |= opens * OPENS | closes * CLOSES | (opens and starts_text) * STARTS_TEXT
+        if source.length > LONG_UNITS and not self._engine.sums:
+            batch: Batch = self._encode_long(source, False, flags, True)
+            return list_of_ids(cython.cast(p_uint, batch.ids.data), batch.id_count), total
+        worker: Worker = self._engine.take_worker(False)
+        self._engine.run(worker, source, flags, total)
+        result = list_of_ids(worker.sink.words(), worker.sink.length), worker.sink.total
+        self._engine.return_worker(worker)
+        return result
 
     def _encode_rows(
         self,

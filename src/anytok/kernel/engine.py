@@ -14,7 +14,7 @@ if not cython.compiled:
     from anytok.kernel.cutter import Cuts
     from anytok.kernel.id_lists import list_of_ids
     from anytok.kernel.source import Source, open_source
-    from anytok.kernel.stage import CLOSES, NO_SPECIALS, OPENS, STARTS_TEXT
+    from anytok.kernel.stage import NO_SPECIALS
     from anytok.kernel.worker import Worker
 
 WHOLE_TEXT = cython.declare(cython.const[ulonglong], 1 | 2 | 4)  # OPENS, CLOSES and STARTS_TEXT
@@ -52,7 +52,7 @@ class Engine:
     idle: list[Worker]
     idle_trackers: list[Worker]
     tracked_width: Py_ssize_t
-    # Whether a chunk's ids can depend on the sum of all the scores before it, which `encode_part` passes along.
+    # Whether a chunk's ids can depend on the sum of all the scores before it, which is passed from part to part.
     sums = cython.declare(cython.bint, visibility="readonly")
 
     def __init__(self, pipeline: "dict[str, Any]", model: "dict[str, Any]") -> None:
@@ -95,30 +95,6 @@ class Engine:
             return worker.encode(source, flags, total)
         with cython.nogil:
             return worker.encode(source, flags, total)
-
-    def encode_part(
-        self,
-        text: object,  # as `str`, Cython would refuse a subclass, such as NumPy's
-        *,
-        parse_special: cython.bint,
-        opens: cython.bint = True,
-        closes: cython.bint = True,
-        starts_text: cython.bint = True,
-        total: cython.float = 0,
-    ) -> tuple[list[int], float]:
-        """The ids of a part of a text, and the `total` to pass with the next part.
-
-        An edge of the part must be a cut, unless it `opens` or `closes` a segment: at an end of the text, or beside
-        a control token. `starts_text` is for the very first part.
-        """
-        source = cython.declare(Source)
-        open_source(cython.address(source), text)
-        flags: ulonglong = opens * OPENS | closes * CLOSES | (opens and starts_text) * STARTS_TEXT
-        worker: Worker = self.take_worker(False)
-        self.run(worker, source, flags | (not parse_special) * NO_SPECIALS, total)
-        result = list_of_ids(worker.sink.words(), worker.sink.length), worker.sink.total
-        self.return_worker(worker)
-        return result
 
     def next_cut(self, text: object, at: Py_ssize_t) -> int:
         """The first index from `at` on where `text` can be divided without changing its ids, or else its length."""

@@ -56,3 +56,13 @@ def list_ids(ids: "Any") -> list[int]:
     for index in range(count):
         highest = max(highest, words[index])
     return list_of_ids(words, count) if highest < SHARED_INT_COUNT else view.cast("B").cast("I").tolist()
+
+
+def marked_ids(ids: list[int], marks: bytes) -> list[int]:
+    """Those of `ids` whose byte in `marks` is set."""
+    found = []
+    token: Py_ssize_t
+    for token in ids:
+        if marks[token]:
+            found.append(token)
+    return found

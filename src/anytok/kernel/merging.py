@@ -257,7 +257,9 @@ class Merger:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def choose_merges(self, rows: pointer[Row], count: Py_ssize_t, by_id: cython.bint, later: cython.bint) -> Py_ssize_t:
+    def choose_merges(
+        self, rows: pointer[Row], count: Py_ssize_t, by_id: cython.bint, later: cython.bint
+    ) -> Py_ssize_t:
         """Find each row's next merge. Keep only the rows that have one, and return how many they are."""
         bids: p_double = self.bids
         kept: pointer[Row] = rows

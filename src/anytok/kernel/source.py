@@ -2,7 +2,7 @@
 
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_ushort, pointer, uint
-from cython.cimports.anytok.kernel.cpu import str_is_ascii
+from cython.cimports.anytok.kernel.python_api import str_is_ascii
 from cython.cimports.cpython.unicode import PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 
 from anytok.errors import TokenizerError

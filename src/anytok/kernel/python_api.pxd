@@ -1,5 +1,6 @@
-# Names for the parts of CPython that decoding uses. No logic belongs here.
+# Names for the parts of CPython that Cython does not declare as the kernel needs them. No logic belongs here.
 cdef extern from "Python.h":
+    bint str_is_ascii "PyUnicode_IS_ASCII" (object text)
     void **decode_items "(void **)PySequence_Fast_ITEMS" (object sequence)
     object decode_index "PyNumber_Index" (object number)
     bint decode_is_int "PyLong_CheckExact" (void *item)
