@@ -2,6 +2,7 @@
 
 import cython
 from cython import Py_ssize_t, p_uint, pointer, uint
+from cython.cimports.anytok.kernel.cpu import prefetch
 from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.ref import Py_INCREF, PyObject
 from cython.cimports.libc.stdlib import calloc
@@ -13,6 +14,7 @@ if not cython.compiled:
 
     from anytok.kernel.memory import address_of
 
+INTS_FETCHED_EARLY = cython.declare(cython.const[Py_ssize_t], 64)  # while the list is being allocated
 # Only the pages of this table that are used take up memory.
 SHARED_INT_COUNT = cython.declare(uint, MAX_VOCAB_SIZE)
 SHARED_INTS = cython.declare(
@@ -26,9 +28,11 @@ if SHARED_INTS == cython.NULL:
 @cython.cfunc
 @cython.inline
 def list_of_ids(ids: p_uint, count: Py_ssize_t) -> list[int]:
-    result: list[int] = PyList_New(count)
     shared: pointer[pointer[PyObject]] = SHARED_INTS
     index: Py_ssize_t
+    for index in range(min(count, INTS_FETCHED_EARLY)):
+        prefetch(shared[ids[index]])
+    result: list[int] = PyList_New(count)
     for index in range(count):
         token: uint = ids[index]
         if cython.unlikely(shared[token] == cython.NULL):
