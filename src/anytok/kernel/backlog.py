@@ -165,7 +165,7 @@ class Backlog:
             bookmarks[index].length[0] += self.gaps()[bookmarks[index].gap].shift
         self.count = self.texts.size = self.bookmarks.size = 0
         self.borrows = False
-        return self.cache.make_room()
+        return 0
 
     @cython.cfunc
     @cython.inline

@@ -194,6 +194,8 @@ class Batch:
                 from threading import Thread
 
                 self.workers.append(self.engine.take_worker(False))
+                if self.errors:
+                    break
                 helper = Thread(target=self.take_part, args=(self.workers[index],), name="anytok")
                 helper.start()
                 helpers.append(helper)

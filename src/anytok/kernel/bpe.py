@@ -177,6 +177,7 @@ class BpeStage(BpeSpeller):
         length: Py_ssize_t = 0
         at: Py_ssize_t
         for at in range(size):
+            self.sink.tick_at(at)
             spelt[length] = spelt[length + 1] = spans[at]
             length += spelt_width(text[at])
         return length
@@ -192,6 +193,7 @@ class BpeStage(BpeSpeller):
         first_record: Py_ssize_t = self.sink.length
         index: Py_ssize_t = 1
         while index <= self.count:
+            self.sink.tick(4)
             token: uint = self.merger.symbols[index]
             start: Py_ssize_t = min(cython.cast(Py_ssize_t, ends[index - 1]), size - 1) if tracked else 0
             index = self.merger.links[index].following

@@ -98,6 +98,7 @@ class BpeSpeller(ModelStage):
         raid_before: uint = NO_RAID
         at: Py_ssize_t = 0
         while at < size:
+            self.sink.tick_at(at)
             start: Py_ssize_t = at
             char: uint = read_char(text, cython.address(at))
             if cython.unlikely(char >= FOLDED_CHARS or folds[4 * char] & 3 == 0):
@@ -147,6 +148,7 @@ class BpeSpeller(ModelStage):
         lacking: cython.int = 0
         at: Py_ssize_t = 0
         while at < size:
+            self.sink.tick_at(at)
             symbol: uint
             length: Py_ssize_t
             if self.byte_level:

@@ -186,7 +186,7 @@ class BpeBuilder:
             ):
                 continue
             self.model.merger.merge(self.model.count)
-            highest: uint = self.model.merger.highest_bid >> 32 & NO_PAIR
+            highest: uint = self.model.merger.highest_rank
             first_use: uint = cython.cast(p_uint, first_uses.data)[self.model.merger.symbols[1]]
             if (
                 self.model.count > 1

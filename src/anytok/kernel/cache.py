@@ -1,5 +1,7 @@
 """A bounded cache of chunks' records. All of a tokenizer's threads share it, so none computes what another has."""
 
+import os
+
 import cython
 from cython import Py_ssize_t, p_uchar, p_uint, pointer, uint
 from cython.cimports.anytok.kernel.atomics import fetch_add, load_acquire, set_if_zero, store_release
@@ -70,20 +72,21 @@ class SharedCache:
     @cython.cfunc
     def renew(self) -> cython.int:
         old: CacheTable = self.table
-        if not old.is_crowded():
+        if not old.is_crowded() or old.renewer == os.getpid():
             return 0
-        old.renewals += 1
         count: Py_ssize_t = old.slot_count
         if 2 * count <= self.most_slots:
             count *= 4 if 4 * count <= min(self.most_slots, QUICKLY_GROWN_SLOTS) else 2
         new: CacheTable = CacheTable(count)
+        # Making it may have collected garbage, and so let another thread in.
+        if old.renewer == os.getpid():
+            return 0
+        old.renewer = os.getpid()
         if count > old.slot_count:
             with cython.nogil:
                 copy_table(old, new)
-        if self.table is old:
-            old.renewals = -1  # so that it seems crowded to all who still use it, and they move on
-            self.table = new
-            self.generation += 1
+        self.table = new
+        self.generation += 1
         return 0
 
 
@@ -127,14 +130,14 @@ class Cache:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def make_room(self) -> cython.int:
-        """Call this between runs of stores. Slots move here and in `attach`, and nowhere else."""
+        """Move on to a new table if it is time. Slots that were located before are then no longer valid."""
         if self.stores:
             fetch_add(cython.address(self.table.slots_taken), self.stores)
             self.stores = 0
-            if cython.unlikely(self.table.is_crowded()):
-                with cython.gil:
-                    self.shared.renew()
-                    self.attach()
+        if cython.unlikely(self.table.is_crowded()):
+            with cython.gil:
+                self.shared.renew()
+                self.attach()
         return 0
 
     @cython.cfunc

@@ -95,6 +95,7 @@ def same_key(left: pointer[CacheKey], right: pointer[CacheKey]) -> cython.bint:
 @cython.nogil
 @cython.exceptval(check=False)
 def is_another(slot: pointer[CacheSlot], key: pointer[CacheKey]) -> cython.bint:
+    """Whether a slot is taken and its key differs. As the least of two words, that takes no branch."""
     return min(slot[0].key.high, (slot[0].key.low ^ key[0].low) | (slot[0].key.high ^ key[0].high)) != 0
 
 
@@ -112,7 +113,7 @@ class CacheTable:
     # Both count what was asked for, so they can pass what there is.
     slots_taken: longlong
     arena_taken: longlong
-    renewals: Py_ssize_t  # how many threads have set out to replace it
+    renewer: longlong  # the process in which a thread is replacing it, since a fork would lose that thread
 
     def __init__(self, slot_count: Py_ssize_t) -> None:
         self.slot_count, self.shift = slot_count, 66 - int.bit_length(slot_count)
@@ -150,9 +151,8 @@ class CacheTable:
     @cython.nogil
     @cython.exceptval(check=False)
     def is_crowded(self) -> cython.bint:
-        """Past half full. A renewal raises the bar, but only so far: its thread may fail, or be lost in a fork."""
-        bar: Py_ssize_t = 1 + 2 * self.renewals
-        return 2 * self.slots_taken > bar * self.slot_count or self.arena_taken > bar * self.arena_bytes
+        """Once it is, it stays so, which tells all its users to look for the next."""
+        return 2 * self.slots_taken > self.slot_count or self.arena_taken > self.arena_bytes
 
 
 @cython.cfunc

@@ -70,6 +70,7 @@ class Chain:
             for at in range(size):
                 chars += not continues_char(text[at])
                 spans[at] = chars << 32 | (chars - 1)
+                self.sink.tick_at(at)
         if woken & ~self.usually_woken:
             woken &= self.sink.woken_by(text, size)
         self.sink.allowance = MOST_GROWTH * size

@@ -10,6 +10,7 @@ from cython.cimports.anytok.kernel.python_api import (
     decode_small_value,
 )
 from cython.cimports.cpython.buffer import PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer
+from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.string import memcpy
 
 from anytok.errors import TokenizerError
@@ -18,6 +19,7 @@ if not cython.compiled:
     from typing import Any
 
     from anytok.kernel.memory import Buffer
+    from anytok.kernel.stage import SIGNAL_INTERVAL
 
 
 @cython.cfunc
@@ -106,6 +108,8 @@ def decode_read_array(ids: object, size: ulonglong, into: Buffer) -> cython.bint
             else:
                 memcpy(cython.address(wide), cython.cast(p_uchar, view.buf) + i * stride, 8)
             out[i] = min(wide, size)
+            if cython.unlikely((i + 1) % SIGNAL_INTERVAL == 0):
+                PyErr_CheckSignals()
         return True
     finally:
         PyBuffer_Release(cython.address(view))

@@ -18,7 +18,7 @@ if not cython.compiled:
     from anytok.kernel.worker import Worker
 
 WHOLE_TEXT = cython.declare(cython.const[ulonglong], 1 | 2 | 4)  # OPENS, CLOSES and STARTS_TEXT
-# Shorter texts keep the GIL, because getting it back from a busy thread would take longer than encoding them.
+# Shorter texts are encoded under the GIL, because getting it back from a busy thread would take longer.
 GIL_KEPT_UNITS = cython.declare(cython.const[Py_ssize_t], 4096)
 DEFAULT_CACHE_MB = 96
 

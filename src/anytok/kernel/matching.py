@@ -9,7 +9,7 @@ if not cython.compiled:
 
     from anytok.kernel.memory import Buffer, address_of
     from anytok.kernel.rewriting import Rewriter
-    from anytok.kernel.stage import Stage
+    from anytok.kernel.stage import Sink, Stage
     from anytok.kernel.utf8 import FIRST_BLOCK, char_width, look_up, read_char
 
 # Scans that run this far are remembered, which keeps a search linear when scans look far past their match.
@@ -28,6 +28,7 @@ class Matcher:
     moves: p_uint
     row_length: uint  # the classes, and last the end of the piece
     state_count: Py_ssize_t
+    sink: Sink
     source: object
     has_automaton: cython.bint
     # With an automaton, the states seen at each checkpoint; without, the bounds of all the matches.
@@ -36,8 +37,8 @@ class Matcher:
     start: Py_ssize_t
     end: Py_ssize_t
 
-    def __init__(self, tables: "dict[str, Any]") -> None:
-        self.memory = Buffer()
+    def __init__(self, tables: "dict[str, Any]", sink: Sink) -> None:
+        self.memory, self.sink = Buffer(), sink
         self.source = tables.get("source")
         self.has_automaton = self.source is None
         if self.has_automaton:
@@ -96,6 +97,7 @@ class Matcher:
                 self.start, self.end = start, end
                 return True
             start += char_width(text[start])
+            self.sink.tick_at(start)
         return False
 
     @cython.cfunc
@@ -131,6 +133,7 @@ class Matcher:
     @cython.exceptval(-1, check=False)
     def was_here(self, checkpoint: Py_ssize_t, state: Py_ssize_t) -> cython.int:
         """Whether an earlier scan passed this way. Its match ended before this scan began, so nothing lies ahead."""
+        self.sink.tick(CHECKPOINT_BYTES)
         bit: Py_ssize_t = checkpoint * self.state_count + state
         needed: Py_ssize_t = bit // 8 + 1
         if needed > self.memory.size:
@@ -154,7 +157,7 @@ class SplitStage(Stage):
     drops: uint
 
     def prepare(self, tables: "dict[str, Any]") -> None:
-        self.matcher = Matcher(tables["pattern"])
+        self.matcher = Matcher(tables["pattern"], self.sink)
         self.joins = tables["joins"]
         self.drops = tables["drops"]
 
@@ -176,6 +179,7 @@ class SplitStage(Stage):
                     self.pass_slice(text, size, spans, flags, start, end)
                 start = end
             last = kind
+            self.sink.tick(1)
             if kind:
                 end = self.matcher.end
                 found = self.matcher.advance(text, size)
@@ -192,7 +196,7 @@ class ReplaceStage(Rewriter):
     size: Py_ssize_t
 
     def prepare(self, tables: "dict[str, Any]") -> None:
-        self.matcher = Matcher(tables["pattern"])
+        self.matcher = Matcher(tables["pattern"], self.sink)
         self.content = cython.cast(p_uchar, address_of(tables["content"]))
         self.size = len(tables["content"])
 

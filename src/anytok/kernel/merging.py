@@ -29,7 +29,14 @@ SEARCHES_AT_ONCE = cython.declare(cython.const[Py_ssize_t], 128)
 if cython.compiled:
     Link = cython.struct(preceding=uint, following=uint)
     Row = cython.struct(
-        first=uint, count=uint, before=uint, left=uint, right=uint, with_before=PairSearch, with_after=PairSearch
+        first=uint,
+        count=uint,
+        rank=uint,
+        before=uint,
+        left=uint,
+        right=uint,
+        with_before=PairSearch,
+        with_after=PairSearch,
     )
 else:
 
@@ -42,6 +49,7 @@ else:
 
         first: uint
         count: uint
+        rank: uint
         before: uint
         left: uint
         right: uint
@@ -67,7 +75,7 @@ def winner_of_heat(bids: p_double) -> double:
 @cython.nogil
 @cython.exceptval(check=False)
 def heats_for(entrants: Py_ssize_t) -> Py_ssize_t:
-    return (entrants + HEAT - 1) >> 4
+    return (entrants + HEAT - 1) // HEAT
 
 
 @cython.cfunc
@@ -128,7 +136,7 @@ def winner_of_row(bids: p_double, row: pointer[Row]) -> double:
         left: Py_ssize_t = row[0].left - row[0].first
         right: Py_ssize_t = row[0].right - row[0].first
         while entrants > FINALISTS:
-            entrants, before, left, right = heats_for(entrants), before >> 4, left >> 4, right >> 4
+            entrants, before, left, right = heats_for(entrants), before // HEAT, left // HEAT, right // HEAT
             winners: p_double = bids + HEAT * entrants
             winners[before] = winner_of_heat(bids + HEAT * before)
             if left != before:
@@ -165,7 +173,7 @@ class Merger:
     links: pointer[Link]
     products: p_uint  # what each symbol would become with the one that follows it
     bids: p_double
-    highest_bid: ulonglong
+    highest_rank: uint  # of the merges last made; only kept while there are `merges`
 
     def __init__(self, pairs: "dict[str, Any]", merges: "bytes | bytearray", sink: Sink) -> None:
         self.tables = pairs, merges
@@ -235,6 +243,7 @@ class Merger:
             count: Py_ssize_t = rows[row].count
             for index in range(0, count, 8):
                 link_eight(self.links + first + index, end + index, first + index)
+                self.sink.tick_at(index)
             end += count - 1
             withdraw_heat(self.bids + first + count - 1)
         pairs: Pairs = self.pairs
@@ -273,7 +282,7 @@ class Merger:
             best: ulonglong = 0
             memcpy(cython.address(best), cython.address(least), 8)
             kept[0].first, kept[0].count = row[0].first, row[0].count
-            kept[0].left, kept[0].right = best & LOW_HALF, best >> 32 & NO_PAIR
+            kept[0].left, kept[0].rank = best & LOW_HALF, best >> 32 & NO_PAIR
             kept += best < NO_BID
         return kept - rows
 
@@ -290,9 +299,9 @@ class Merger:
         for index in range(count):
             row: pointer[Row] = rows + index
             left: uint = row[0].left
-            product: uint = row[0].right if by_id else self.products[left]
+            product: uint = row[0].rank if by_id else self.products[left]
             if not by_id:
-                self.highest_bid = max(self.highest_bid, cython.cast(ulonglong, row[0].right) << 32)
+                self.highest_rank = max(self.highest_rank, row[0].rank)
             before: uint = links[left].preceding
             right: uint = links[left].following
             after: uint = links[right].following
@@ -311,7 +320,7 @@ class Merger:
         rows: pointer[Row] = cython.cast(pointer[Row], self.row_space.data)
         self.open_bidding(rows, by_id)
         count: Py_ssize_t = self.choose_merges(rows, self.row_count, by_id, False)
-        self.row_count = self.used = self.highest_bid = 0
+        self.row_count = self.used = self.highest_rank = 0
         while count:
             self.sink.tick(8 * count)
             self.make_merges(rows, count, by_id)

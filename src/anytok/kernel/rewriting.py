@@ -40,6 +40,7 @@ class Rewriter(Stage):
             self.sink.check_allowance(self.out.size)
             check_unbroken((self.out.size + size) // 4)
             self.out.grow(self.out.size + size)
+            self.sink.longest_rewrite = max(self.sink.longest_rewrite, self.out.capacity)
         return 0
 
     @cython.cfunc
@@ -91,7 +92,7 @@ class Rewriter(Stage):
         self.edits.reserve(8 * self.edits.size + 8)
         cython.cast(p_ulonglong, self.edits.data)[self.edits.size] = edit
         self.edits.size += 1
-        return 0
+        return self.sink.tick_at(self.edits.size)
 
     @cython.cfunc
     @cython.final
@@ -103,6 +104,7 @@ class Rewriter(Stage):
         index: Py_ssize_t
         self.make_room(4 * self.edits.size)
         for index in range(self.edits.size):
+            self.sink.tick_at(index)
             consumed: ulonglong = edits[index] >> 32
             width: Py_ssize_t = write_char(self.out.data + self.out.size, edits[index] & EDIT_CHAR)
             self.advance(width, spans, min(at, size - 1) if consumed else at - 1)
@@ -153,6 +155,7 @@ class CharMapStage(Rewriter):
         kept_from: Py_ssize_t = 0
         index: Py_ssize_t
         while at < size:
+            self.sink.tick_at(at)
             start: Py_ssize_t = at
             char: uint = read_char(text, cython.address(at))
             entry: uint = look_up(self.chars, char)

@@ -62,6 +62,7 @@ class Sink:
     # The model may put off its work until `finish_drafts`, and write words of its own in place of ids.
     drafting: cython.bint
     allowance: Py_ssize_t  # how many more bytes the stages may write for the chunk in hand
+    longest_rewrite: Py_ssize_t  # about the longest piece that a stage has ever written
     work: Py_ssize_t
     cancelled: cython.bint  # set by another thread, to end this one's call
 
@@ -207,6 +208,14 @@ class Sink:
         """Count work done, and now and then let Ctrl-C through."""
         self.work += work
         return self.check_signals() if cython.unlikely(self.work > SIGNAL_INTERVAL) else 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def tick_at(self, index: Py_ssize_t) -> cython.int:
+        """The same at less cost, for one pass over a piece whose `index` moves by at most eight at a time."""
+        return self.check_signals() if cython.unlikely((index + 8) & (SIGNAL_INTERVAL - 8) == 0) else 0
 
     @cython.cfunc
     @cython.nogil

@@ -95,6 +95,7 @@ class UnigramStage(ModelStage):
                 break
             lead = min(lead, ends[at].score - ends[at].runner_up)
             at -= length
+        self.sink.tick(size)
         while at < size:
             end: Py_ssize_t = at + ends[at].length
             if ends[at].token == self.unk_id:
@@ -117,10 +118,13 @@ class UnigramStage(ModelStage):
     def search(self, text: p_uchar, size: Py_ssize_t, ends: pointer[PathEnd], single: cython.bint) -> cython.int:
         """Find the best path to each position, in `single` precision or in double."""
         at: Py_ssize_t
-        for at in range(size + 1):
-            ends[at].score = ends[at].runner_up = UNREACHED
+        start: Py_ssize_t
+        for start in range(0, size + 1, 4096):
+            for at in range(start, min(start + 4096, size + 1)):
+                ends[at].score = ends[at].runner_up = UNREACHED
+            self.sink.tick(at - start)
         ends[0].score = self.sink.total if single else 0
-        start: Py_ssize_t = 0
+        start = 0
         while start < size:
             if single and abs(ends[start].score) > REBASE_BEYOND:
                 self.rebase(ends + start, min(size - start, max(self.longest_token, 4)))

@@ -29,8 +29,10 @@ if not cython.compiled:
     from anytok.kernel.stage import CLOSES, LOW_HALF, OPENS, STARTS_TEXT, Sink
     from anytok.kernel.utf8 import count_chars
 
-# Scratch space past this size is not kept between calls.
-KEPT_SCRATCH_BYTES = cython.declare(cython.const[Py_ssize_t], 1 << 20)
+# A worker is not kept between calls after a longer chunk or piece, whose scratch space is some tens of times its size,
+# or after more records.
+KEPT_PIECE_BYTES = cython.declare(cython.const[Py_ssize_t], 1 << 17)
+KEPT_RECORD_BYTES = cython.declare(cython.const[Py_ssize_t], 1 << 22)
 
 
 @cython.final
@@ -69,7 +71,10 @@ class Worker:
     @cython.inline
     @cython.exceptval(check=False)
     def is_bloated(self) -> cython.bint:
-        return max(self.window.text.capacity, self.sink.records.capacity // 16) > KEPT_SCRATCH_BYTES
+        return (
+            max(self.window.text.capacity, self.sink.longest_rewrite) > KEPT_PIECE_BYTES
+            or self.sink.records.capacity > KEPT_RECORD_BYTES
+        )
 
     @cython.cfunc
     @cython.inline
@@ -144,6 +149,7 @@ class Worker:
         count: Py_ssize_t = self.window.count
         keys: pointer[CacheKey] = cython.cast(pointer[CacheKey], self.keys.data)
         homes: pointer[pointer[CacheSlot]] = cython.cast(pointer[pointer[CacheSlot]], self.homes.data)
+        self.cache.make_room()
         slots: pointer[CacheSlot] = self.cache.table.slots
         shift: ulonglong = self.cache.table.shift
         inner: ulonglong = flags & ~(OPENS | STARTS_TEXT | CLOSES)
@@ -163,7 +169,7 @@ class Worker:
             length: Py_ssize_t = self.sink.length
             self.recall_chunk(keys + index, text + bounds[index], bounds[index + 1] - bounds[index])
             self.place_spans(length, text + bounds[index], bounds[index + 1] - bounds[index])
-        return self.cache.make_room()
+        return 0
 
     @cython.cfunc
     @cython.inline
@@ -174,7 +180,8 @@ class Worker:
         self.sink.make_room(INLINE_WORDS * count)
         ids: p_uint = self.sink.words() + self.sink.length
         gathered: Py_ssize_t = 0
-        leftovers: p_ulonglong = cython.cast(p_ulonglong, self.leftovers.data)  # the index above where it belongs
+        # Each has a chunk's index in its high half, and in the low how many ids were gathered before it.
+        leftovers: p_ulonglong = cython.cast(p_ulonglong, self.leftovers.data)
         left: Py_ssize_t = 0
         index: Py_ssize_t
         for index in range(count):
