@@ -5,8 +5,10 @@ of no account: the text under a token merges as it would alone, so only one of t
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import pairwise, product
+from collections.abc import Callable
+from itertools import product
+
+from anytok.merge_rule import merge_steps
 
 Merge = tuple[str, str]
 # The most characters of pairs of tokens on which ties are tried out.
@@ -45,7 +47,7 @@ def ties_are_harmless(ranks: dict[str, int], merges: list[Merge]) -> bool:
     places = {merge: place for place, merge in enumerate(merges)}
 
     def traces(text: str) -> tuple[list[list[str]], list[list[str]]]:
-        return list(_trace(text, lambda pair: ranks.get("".join(pair)))), list(_trace(text, places.get))
+        return _trace(text, lambda pair: ranks.get("".join(pair))), _trace(text, places.get)
 
     texts = {text for one, other in product(touched, nearby) for text in (one + other, other + one)}
     return all(by_rank == by_list for by_rank, by_list in map(traces, touched)) and all(
@@ -62,13 +64,7 @@ def _built_on(tokens: set[str], merges: list[Merge]) -> set[str]:
     return found
 
 
-def _trace(text: str, rank_of: Callable[[Merge], int | None]) -> Iterator[list[str]]:
+def _trace(text: str, rank_of: Callable[[Merge], int | None]) -> list[list[str]]:
     """The symbols of `text` at first and after each merge."""
     symbols = list(text)
-    while True:
-        yield symbols
-        candidates = [(rank, at) for at, rank in enumerate(map(rank_of, pairwise(symbols))) if rank is not None]
-        if not candidates:
-            return
-        _, at = min(candidates)
-        symbols = [*symbols[:at], symbols[at] + symbols[at + 1], *symbols[at + 2 :]]
+    return [*(symbols.copy() for _ in merge_steps(symbols, rank_of)), symbols]
