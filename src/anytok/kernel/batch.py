@@ -31,6 +31,7 @@ if not cython.compiled:
 TASK_UNITS = cython.declare(cython.const[Py_ssize_t], 1 << 15)
 UNITS_PER_ROW = cython.declare(cython.const[Py_ssize_t], 16)  # what a row costs by itself
 TASKS_PER_THREAD = cython.declare(cython.const[Py_ssize_t], 2)  # fewer would not repay starting it
+SLOTS_PER_TASK = cython.declare(cython.const[Py_ssize_t], 1024)  # of the cache, for its new words in common prose
 
 if cython.compiled:
     Task = cython.struct(
@@ -175,6 +176,7 @@ class Batch:
         worker: Worker = self.engine.take_worker(False)
         self.workers.append(worker)
         last_size: Py_ssize_t = self.plan(worker.sink)
+        self.engine.cache.expected_slots = self.task_count * SLOTS_PER_TASK
         if self.task_count <= 1 and last_size <= GIL_KEPT_UNITS:
             self.work(worker)
         else:

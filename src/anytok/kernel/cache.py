@@ -64,6 +64,7 @@ class SharedCache:
     table: CacheTable
     generation: Py_ssize_t
     most_slots: Py_ssize_t
+    expected_slots: Py_ssize_t  # by the length of the latest batch; growing in one step spares copies and fresh pages
 
     def __init__(self, most_bytes: Py_ssize_t) -> None:
         self.table = CacheTable(FEWEST_SLOTS)
@@ -76,7 +77,10 @@ class SharedCache:
             return 0
         count: Py_ssize_t = old.slot_count
         if 2 * count <= self.most_slots:
-            count *= 4 if 4 * count <= min(self.most_slots, QUICKLY_GROWN_SLOTS) else 2
+            wanted: Py_ssize_t = max(min(4 * count, QUICKLY_GROWN_SLOTS), min(32 * count, self.expected_slots))
+            count *= 2
+            while 2 * count <= min(wanted, self.most_slots):
+                count *= 2
         new: CacheTable = CacheTable(count)
         # Making it may have collected garbage, and so let another thread in.
         if old.renewer == os.getpid():
