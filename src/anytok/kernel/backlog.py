@@ -18,7 +18,7 @@ if not cython.compiled:
     from anytok.kernel.stage import Sink
 
 # Past either of these, what waits would leave the processor's nearer caches.
-MOST_WAITING_BYTES = cython.declare(cython.const[Py_ssize_t], 2048)
+MOST_WAITING_BYTES = cython.declare(cython.const[Py_ssize_t], 1024)
 MOST_WAITING_IDS = cython.declare(cython.const[Py_ssize_t], 8192)
 NOT_DRAFTED = cython.declare(cython.const[Py_ssize_t], -1)
 SIGHTINGS = cython.declare(cython.const[Py_ssize_t], 1024)

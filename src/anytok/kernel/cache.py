@@ -29,6 +29,7 @@ if not cython.compiled:
 FEWEST_SLOTS = cython.declare(cython.const[Py_ssize_t], 1 << 10)
 QUICKLY_GROWN_SLOTS = cython.declare(cython.const[Py_ssize_t], 1 << 16)
 PLOT_BYTES = cython.declare(cython.const[Py_ssize_t], 4096)  # how much of the arena a worker takes at a time
+NEAR_BYTES = cython.declare(cython.const[uint], 1 << 17)
 MOST_STORED_WORDS = cython.declare(cython.const[Py_ssize_t], 2048)
 MOST_CREDIT = cython.declare(cython.const[Py_ssize_t], 512)
 CREDIT_PER_RECALL = cython.declare(cython.const[Py_ssize_t], 8)
@@ -40,6 +41,15 @@ CREDIT_PER_RECALL = cython.declare(cython.const[Py_ssize_t], 8)
 @cython.exceptval(check=False)
 def is_sampled(key: pointer[CacheKey]) -> cython.bint:
     return key[0].low >> 61 == 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_near(slot: pointer[CacheSlot], first: uint) -> cython.bint:
+    """Whether a slot's records are among the first stored. Those are the frequent ones, so need no time to fetch."""
+    return (slot[0].second if first == IN_ARENA else NEAR_BYTES) < NEAR_BYTES
 
 
 @cython.cfunc

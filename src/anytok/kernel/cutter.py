@@ -131,6 +131,7 @@ class Window:
     text: Buffer
     scratch: Buffer
     chars: p_uint
+    masks: p_uchar  # a bit for each position in ASCII, set if a cut follows
     bounds: p_uint
     count: Py_ssize_t
     last_entry: uint
@@ -141,9 +142,10 @@ class Window:
     def __init__(self, cuts: Cuts) -> None:
         self.cuts = cuts
         self.text, self.scratch = Buffer(), Buffer()
-        self.scratch.reserve(4 * (BLOCK + WINDOW + 16))
+        self.scratch.reserve(4 * (BLOCK + WINDOW + 16) + WINDOW // 8)
         self.chars = cython.cast(p_uint, self.scratch.data)
         self.bounds = self.chars + BLOCK
+        self.masks = cython.cast(p_uchar, self.bounds + WINDOW + 16)
         self.bounds[0] = 0
 
     @cython.cfunc
@@ -242,21 +244,27 @@ class Window:
         bit_places: p_uint = cython.cast(p_uint, SET_BITS.data)
         bit_counts: p_uchar = SET_BITS.data + 256 * 32
         places = cython.declare("unsigned int[8]")
-        at: Py_ssize_t
+        masks: p_uchar = self.masks
+        eights: Py_ssize_t = (length + 7) >> 3
+        eight: Py_ssize_t
         index: Py_ssize_t
         ahead: cython.uchar = by_ascii[load_pair(text + start)]
-        for at in range(start, start + length, 8):
+        for eight in range(eights):
             mask: cython.uchar = ahead
             for index in range(1, 8):
-                mask = mask << 1 | by_ascii[load_pair(text + at + index)]
-            ahead = by_ascii[load_pair(text + at + 8)]
-            mask |= ahead >> 1
+                mask = mask << 1 | by_ascii[load_pair(text + start + 8 * eight + index)]
+            ahead = by_ascii[load_pair(text + start + 8 * eight + 8)]
+            masks[eight] = mask | ahead >> 1
+        at: uint = start
+        for eight in range(eights):
+            row: Py_ssize_t = masks[eight]
             # Reading all eight before writing any lets the compiler use vectors.
             for index in range(8):
-                places[index] = (bit_places + 8 * mask)[index] + cython.cast(uint, at)
+                places[index] = (bit_places + 8 * row)[index] + at
             for index in range(8):
                 ends[index] = places[index]
-            ends += bit_counts[mask]
+            ends += bit_counts[row]
+            at += 8
         self.count = ends - (self.bounds + 1)
         self.text.size += length
         self.woken_last |= self.cuts.ascii_woken

@@ -9,7 +9,7 @@ if not cython.compiled:
     from typing import Any
 
     from anytok.kernel.backlog import Backlog
-    from anytok.kernel.cache import Cache, SharedCache, copy_inline
+    from anytok.kernel.cache import Cache, SharedCache, copy_inline, is_near
     from anytok.kernel.cache_table import (
         CACHED_BYTES,
         INLINE,
@@ -176,11 +176,12 @@ class Worker:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def recall_ids(self, keys: pointer[CacheKey], homes: pointer[pointer[CacheSlot]], count: Py_ssize_t) -> cython.int:
-        """Write the ids that stand in their chunks' home slots, and leave the other chunks to the backlog."""
+        """Write the ids that stand in or near their chunks' home slots, and leave the other chunks to the backlog."""
         self.sink.make_room(INLINE_WORDS * count)
-        ids: p_uint = self.sink.words() + self.sink.length
-        gathered: Py_ssize_t = 0
-        # Each has a chunk's index in its high half, and in the low how many ids were gathered before it.
+        ids: p_uint = self.sink.words()
+        start: Py_ssize_t = self.sink.length
+        length: Py_ssize_t = start
+        # Each has a chunk's index in its high half, and in the low how many of the window's ids come before it.
         leftovers: p_ulonglong = cython.cast(p_ulonglong, self.leftovers.data)
         left: Py_ssize_t = 0
         index: Py_ssize_t
@@ -188,11 +189,14 @@ class Worker:
             slot: pointer[CacheSlot] = likelier_of(homes[index], keys + index)
             first: uint = load_acquire(cython.address(slot[0].first))
             if cython.likely(first >= INLINE << 24 and same_key(cython.address(slot[0].key), keys + index)):
-                gathered += copy_inline(ids + gathered, slot, first)
+                length += copy_inline(ids + length, slot, first)
+            elif is_near(slot, first) and self.recall_near(slot, index, length):
+                ids, length = self.sink.words(), self.sink.length
             else:
-                leftovers[left] = index << 32 | gathered
+                leftovers[left] = index << 32 | (length - start)
                 left += 1
                 prefetch(slot + 2)
+        self.sink.length = length
         turn: Py_ssize_t
         for turn in range(left):
             bounds: p_uint = self.window.bounds + (leftovers[turn] >> 32)
@@ -201,10 +205,22 @@ class Worker:
                 self.window.text.data + bounds[0],
                 bounds[1] - bounds[0],
                 self.window.woken,
-                self.sink.length + (leftovers[turn] & LOW_HALF),
+                start + (leftovers[turn] & LOW_HALF),
             )
-        self.sink.length += gathered
         return self.backlog.fill() if self.backlog.is_due() else 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def recall_near(self, slot: pointer[CacheSlot], index: Py_ssize_t, length: Py_ssize_t) -> cython.int:
+        """Write a chunk's ids after the first `length`, if `slot` has them, and say whether it did."""
+        key: pointer[CacheKey] = cython.cast(pointer[CacheKey], self.keys.data) + index
+        bounds: p_uint = self.window.bounds + index
+        self.sink.length = length
+        if not self.cache.recall(slot, key, self.window.text.data + bounds[0], bounds[1] - bounds[0], self.sink):
+            return False
+        self.sink.make_room(INLINE_WORDS * (self.window.count - index))
+        return True
 
     @cython.cfunc
     @cython.inline
