@@ -17,7 +17,7 @@ if sanitizers := os.environ.get("ANYTOK_SANITIZE"):
     flags += ["-fno-sanitize=pointer-overflow"]
 elif sys.platform != "win32":
     # Left to choose, compilers keep one copy of a loop that was written to be specialised for each caller.
-    flags += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+    flags += ["-DCYTHON_INLINE=inline __attribute__((always_inline, unused))"]
 kernel = Extension("anytok._kernel", ["src/anytok/_kernel.pyx"], extra_compile_args=flags)
 directives = {
     "language_level": 3,
