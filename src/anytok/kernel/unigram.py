@@ -122,7 +122,7 @@ class UnigramStage(ModelStage):
         for start in range(0, size + 1, 4096):
             for at in range(start, min(start + 4096, size + 1)):
                 ends[at].score = ends[at].runner_up = UNREACHED
-            self.sink.tick(at - start)
+            self.sink.tick(min(size, 4096))
         ends[0].score = self.sink.total if single else 0
         start = 0
         while start < size:
