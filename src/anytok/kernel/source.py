@@ -27,6 +27,7 @@ else:
 
 @cython.cfunc
 @cython.inline
+@cython.exceptval(-1, check=False)
 def open_source(source: pointer[Source], text: object) -> cython.int:
     if not isinstance(text, str):
         raise TypeError(f"text must be a str, not {type(text).__name__}")
