@@ -18,7 +18,10 @@ if sanitizers := os.environ.get("ANYTOK_SANITIZE"):
 elif sys.platform != "win32":
     # Left to choose, compilers keep one copy of a loop that was written to be specialised for each caller.
     flags += ["-DCYTHON_INLINE=inline __attribute__((always_inline, unused))"]
-kernel = Extension("anytok._kernel", ["src/anytok/_kernel.pyx"], extra_compile_args=flags)
+extensions = [
+    Extension(name, [f"src/{name.replace('.', '/')}.pyx"], extra_compile_args=flags)
+    for name in ("anytok._kernel", "anytok.support._compiled")
+]
 directives = {
     "language_level": 3,
     # This is for lists and tuples, which other threads may change. No inner loop indexes those.
@@ -32,5 +35,7 @@ if "editable_wheel" in sys.argv:
     # Installers byte-compile a wheel but not a checkout, and compiling on import takes longer than a cached load.
     compileall.compile_dir("src/anytok", quiet=1)
 setup(
-    ext_modules=cythonize(kernel, force=True, build_dir="build", include_path=["src"], compiler_directives=directives)
+    ext_modules=cythonize(
+        extensions, force=True, build_dir="build", include_path=["src"], compiler_directives=directives
+    )
 )

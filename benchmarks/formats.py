@@ -14,7 +14,8 @@ from itertools import islice
 from pathlib import Path
 
 import anytok
-from anytok.formats import rank_file, sentencepiece, tekken
+from anytok.formats.ranks import rank_file, tekken
+from anytok.formats.sentencepiece import model as sentencepiece
 
 
 def anytok_encoder(path):

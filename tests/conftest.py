@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from anytok import table_cache
+from anytok.support import table_cache
 
 # Before the Hub's client is imported, which would give a busy machine ten seconds for each answer.
 os.environ.setdefault("HF_HUB_ETAG_TIMEOUT", "120")

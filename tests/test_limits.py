@@ -13,7 +13,7 @@ from engines import of_spec
 
 import anytok
 from anytok import TokenizerError, limits
-from anytok.formats import tokenizer_json
+from anytok.formats.huggingface import tokenizer_json
 
 WORDS = {"type": "WordLevel", "vocab": {"?": 0, "a": 1}, "unk_token": "?"}
 BPE = {"type": "BPE", "vocab": {"a": 0, "aa": 1}, "merges": []}
@@ -88,7 +88,7 @@ PAST_A_LIMIT = {
 # It prints each outcome. The caps are on processor time, which a busy machine does not use up, and on address space.
 CAPPED = """
     import resource, sys, time
-    import anytok.formats.tokenizer_json, anytok.compiler
+    import anytok.formats.huggingface.tokenizer_json, anytok.compiler
     anytok.limits.BACKTRACKING_SECONDS = 0.1
     resource.setrlimit(resource.RLIMIT_AS, (1500 << 20, -1))
     for path in sys.argv[1:]:

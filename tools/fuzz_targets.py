@@ -17,11 +17,11 @@ import test_decoding
 from format_tools import build
 from pattern_tools import REAL_PATTERNS, automaton_spans, backtracking_spans
 
-from anytok import TokenizerError, formats, steps
-from anytok.formats import tokenizer_json
+from anytok import TokenizerError, formats
+from anytok.formats.huggingface import tokenizer_json
 from anytok.patterns import build_automaton, parse
 from anytok.sources import locate
-from anytok.spec import Spec, WordLevel
+from anytok.spec import Spec, WordLevel, steps
 
 TEXTS = ["", "ab  a\n<s>the 12 É\u0301中😀<unk>\0 ", " " + "ab" * 40 + "▁c."]
 
@@ -36,7 +36,7 @@ class Target(NamedTuple):
 def check_encoding(tokenizer, text, parse_special, step):
     """Every way to encode gives the ids of the path that has no cuts and no cache."""
     options = {"add_special_tokens": False, "parse_special": parse_special}
-    ids = tokenizer._engine.explain(text, parse_special)[0]
+    ids = tokenizer.core.engine.explain(text, parse_special)[0]
     assert all(id < tokenizer.vocab_size for id in ids)
     assert tokenizer.encode(text, **options) == ids
     assert tokenizer.count(text, **options) == len(ids)
@@ -70,7 +70,7 @@ def check_files(data):
     with tempfile.TemporaryDirectory() as folder, suppress(TokenizerError):
         path, options = fuzz_files.write(data, Path(folder))
         tokenizer = build(formats.read(locate(path, None, None), **options))
-        assert Spec.from_bytes(tokenizer._tables["spec"]).to_bytes() == tokenizer._tables["spec"]
+        assert Spec.from_bytes(tokenizer.core._tables["spec"]).to_bytes() == tokenizer.core._tables["spec"]
         added = "a ".join(token.content for token in tokenizer.spec.added_tokens[:4])
         for turn, text in enumerate([*TEXTS, added]):
             check_decoding(tokenizer, check_encoding(tokenizer, text, turn != 2, 3), False)
@@ -108,7 +108,7 @@ def check_pattern(data):
         expected = "#".join(text[end:start] for (_, end), (start, _) in pairwise([(0, 0), *spans, (len(text), 0)]))
         tokenizer = build(Spec(WordLevel(["?"], 0), normalizers=(steps.Replace(pattern, "#"),)))
         check_encoding(tokenizer, text, True, 2)
-        assert [piece.decode() for _, piece in tokenizer._engine.explain(text, True)[2]] in ([expected], [])
+        assert [piece.decode() for _, piece in tokenizer.core.engine.explain(text, True)[2]] in ([expected], [])
 
 
 # The input of encode and of decode is a byte for the tokenizer, a byte of options, and the text or the ids.

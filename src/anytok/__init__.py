@@ -1,11 +1,20 @@
 """Load any LLM tokenizer from any format, and get exactly the ids of its reference."""
 
+from anytok import adapters
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.loading import load
 from anytok.sources.short_names import names
+from anytok.support.imports import imported
 from anytok.tokenizer import Tokenizer
 
 __all__ = ["Tokenizer", "TokenizerError", "UnsupportedError", "compare", "load", "names"]
+
+Tokenizer.to_tiktoken = adapters.to_tiktoken
+Tokenizer.to_transformers = adapters.to_transformers
+
+# These are imported on first use: public modules, and the module of each public function.
+_MODULES = ("comparison", "corpus", "export", "tiktoken")
+_FUNCTIONS = {"compare": "comparison"}
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,19 +22,13 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("corpus", "tiktoken"):
-            from importlib import import_module
-
-            return import_module(f"anytok.{name}")
+        if name in _MODULES:
+            return imported(f"anytok.{name}")
+        if name in _FUNCTIONS:
+            return getattr(imported(f"anytok.{_FUNCTIONS[name]}"), name)
         if name == "__version__":
-            from importlib.metadata import version
-
-            return version("anytok")
-        if name != "compare":
-            raise AttributeError(f"module 'anytok' has no attribute {name!r}")
-        from anytok.comparison import compare
-
-        return compare
+            return imported("importlib.metadata").version("anytok")
+        raise AttributeError(f"module 'anytok' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -5,11 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from anytok import describing
-from anytok.byte_alphabet import ALPHABET
 from anytok.compiler.pipeline import Pipeline
 from anytok.errors import TokenizerError
-from anytok.spec import BPE, Spec, WordLevel
+from anytok.spec import BPE, Spec, WordLevel, describing
+from anytok.spec.byte_alphabet import ALPHABET
 from anytok.tokenizer import Tokenizer
 
 # UTF-8 has no use for the others.
@@ -80,7 +79,7 @@ def _missing_bytes(spec: Spec) -> list[int] | None:
         return [
             byte for byte in _TEXT_BYTES if f"<0x{byte:02X}>" not in known and (byte > 127 or chr(byte) not in known)
         ]
-    if isinstance(spec.model, BPE) and describing.is_byte_level(spec):
+    if isinstance(spec.model, BPE) and spec.is_byte_level:
         return [byte for byte in _TEXT_BYTES if ALPHABET[byte] not in known]
     return None
 
@@ -106,7 +105,7 @@ def stages(
 ) -> list[dict[str, Any]]:
     """The pieces that `text` is in after each step, down to the ids and back to text."""
     spec = tokenizer.spec
-    parses = tokenizer._parses(parse_special)
+    parses = tokenizer.core.parses(parse_special)
     trace: list[tuple[str, list[Any]]] = [("input", [text])]
     for name, pipeline in _growing_pipelines(spec):
         ids, _, spelt = pipeline.echo(pipeline.stages).explain(text, parses)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 
-from anytok import table_cache
+from anytok.core import Core
 from anytok.errors import TokenizerError, about
 from anytok.sources import locate, locate_name
+from anytok.support.imports import importing
 from anytok.tokenizer import Tokenizer
 
 TYPE_CHECKING = False
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 
     from anytok.sources.files import Files
     from anytok.spec import Spec
-    from anytok.table_cache import Tables
 
 
 def load(
@@ -63,37 +63,38 @@ def _load_files(
 ) -> Tokenizer:
     fingerprint = files.fingerprint()
 
-    def build() -> Tables:
-        from anytok import formats
+    def read_spec() -> Spec:
+        with importing:
+            from anytok import formats
 
         spec = formats.read(files, pattern, special_tokens)
         if files.fingerprint() != fingerprint:
-            raise TokenizerError(f"{files.path} changed while it was being read; load it again")
-        return _compile(spec, files.path)
+            raise TokenizerError("it changed while it was being read; load it again")
+        return spec
 
     key = b"files %b %a %b" % (fingerprint, files.encoding, options)
-    return Tokenizer(table_cache.cached(key, build), os.path.abspath(files.path))
+    return _compiled(key, read_spec, files.path, os.path.abspath(files.path))
 
 
 def _load_encoding(
     encoding: str, options: bytes, pattern: str | None, special_tokens: Mapping[str, int] | None
 ) -> Tokenizer:
-    from anytok.sources import openai
+    with importing:
+        from anytok.sources import openai
 
-    def build() -> Tables:
-        from anytok.formats import rank_file
+    def read_spec() -> Spec:
+        with importing:
+            from anytok.formats.ranks import rank_file
 
         content = openai.fetch(encoding, rank_file.ENCODINGS[encoding].sha256)
-        return _compile(rank_file.read(content, pattern, special_tokens, encoding), encoding)
+        return rank_file.read(content, pattern, special_tokens, encoding)
 
     # The encoding's checksum fixes the file's content, so its name is key enough.
-    return Tokenizer(table_cache.cached(b"encoding %a %b" % (encoding, options), build), openai.address(encoding))
+    return _compiled(b"encoding %a %b" % (encoding, options), read_spec, encoding, openai.address(encoding))
 
 
-def _compile(spec: Spec, name: str) -> Tables:
-    from anytok.compiler import compile_spec
-
+def _compiled(key: bytes, read_spec: Callable[[], Spec], name: str, source: str) -> Tokenizer:
     try:
-        return compile_spec(spec)
+        return Tokenizer(Core.cached(key, read_spec, source))
     except TokenizerError as error:
         raise about(name, error) from None

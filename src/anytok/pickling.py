@@ -1,23 +1,12 @@
-"""A pickled tokenizer is its compressed `Spec`, so it opens on any machine, and at once where its tables are cached."""
+"""Stored pickles of a tokenizer name this function, so it must stay here."""
 
-import zlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from anytok.table_cache import cached
+from anytok.core import Core
 
 T = TypeVar("T")
 
 
-def pack(spec: bytes) -> bytes:
-    return zlib.compress(spec, 1)
-
-
-def unpack(make: Callable[[dict[str, Any], str], T], packed: bytes, source: str) -> T:
-    def build() -> dict[str, Any]:
-        from anytok.compiler import compile_spec
-        from anytok.spec import Spec
-
-        return compile_spec(Spec.from_bytes(zlib.decompress(packed)))
-
-    return make(cached(b"spec " + packed, build), source)
+def unpack(make: Callable[[Core], T], packed: bytes, source: str) -> T:
+    return make(Core.unpacked(packed, source))

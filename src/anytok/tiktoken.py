@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from operator import index
 
+from anytok.core import Core
+from anytok.core.cursor import AFTER_TOKEN, AT_START
 from anytok.errors import TokenizerError
 from anytok.loading import load
 from anytok.sources.openai_models import encoding_name_for_model
 from anytok.sources.short_names import RANK_FILES
+from anytok.support.cores import available_cores
+from anytok.support.imports import importing
+from anytok.support.memo import cached_property
 from anytok.tokenizer import Tokenizer
 
 TYPE_CHECKING = False
@@ -70,11 +75,11 @@ class Encoding:
         special_tokens: Mapping[str, int],
         explicit_n_vocab: int | None = None,
     ) -> None:
-        from anytok.compiler import compile_spec
-        from anytok.formats.rank_file import ranked_spec
+        with importing:
+            from anytok.formats.ranks.rank_file import ranked_spec
 
         spec = ranked_spec(list(mergeable_ranks), list(mergeable_ranks.values()), pat_str, special_tokens, {})
-        self._adopt(Tokenizer(compile_spec(spec), name), name)
+        self._adopt(Tokenizer(Core.of(spec, name)), name)
         if explicit_n_vocab and not explicit_n_vocab == self.n_vocab == len(mergeable_ranks) + len(special_tokens):
             raise AssertionError(f"the tokens do not have the ids from 0 to {explicit_n_vocab - 1}")
 
@@ -88,7 +93,7 @@ class Encoding:
         self.name, self.tokenizer = name, tokenizer
         self.n_vocab = tokenizer.vocab_size
         self.max_token_value = self.n_vocab - 1
-        self._special_tokens: dict[str, int] = dict(tokenizer._tables["special_ids"])
+        self._special_tokens: dict[str, int] = dict(tokenizer.core.special_ids)
         self.special_tokens_set = set(self._special_tokens)
         self._special_token_values = set(self._special_tokens.values())
         # Text that has none of these characters has no special token, which is quicker to see than to search for.
@@ -120,7 +125,7 @@ class Encoding:
             if at % 2:
                 ids.append(self._special_tokens[part])
             else:
-                ids += self.tokenizer._encode_part(part, parse_special=False, starts_text=at == 0)[0]
+                ids += (AFTER_TOKEN if at else AT_START).encode(self.tokenizer.core, part, False, closes=True)[0]
         return ids
 
     def _screen(self, text: str, allowed: Allowed, disallowed: Disallowed) -> bool:
@@ -147,15 +152,14 @@ class Encoding:
     def encode_to_numpy(
         self, text: str, *, allowed_special: Allowed = _NONE, disallowed_special: Disallowed = "all"
     ) -> NDArray[np.uint32]:
-        import numpy as np
+        with importing:
+            import numpy as np
 
         if self._screen(text, allowed_special, disallowed_special):
             return np.array(self.encode(text, allowed_special=allowed_special, disallowed_special=()), np.uint32)
         return self.tokenizer.encode_batch([text], add_special_tokens=False, parse_special=False).ids
 
     def encode_ordinary_batch(self, text: Iterable[str], *, num_threads: int = 8) -> list[list[int]]:
-        from anytok._kernel import available_cores
-
         threads = min(num_threads, available_cores())
         return self.tokenizer.encode_batch(text, threads, add_special_tokens=False, parse_special=False).tolist()
 
@@ -178,10 +182,11 @@ class Encoding:
         self, text: str, *, allowed_special: Allowed = _NONE, disallowed_special: Disallowed = "all"
     ) -> tuple[list[int], list[list[int]]]:
         """The ids that no further text can change, and each way in which the rest may start."""
-        from anytok.completions import split_unstable
+        with importing:
+            from anytok.encoding.completions import split_unstable
 
         ids = self.encode(text, allowed_special=allowed_special, disallowed_special=disallowed_special)
-        return split_unstable(self.tokenizer, ids, self._special_token_values, self._mergeable_ranks, self._sorted)
+        return split_unstable(self.tokenizer.core, ids, self._special_token_values, self._mergeable_ranks, self._sorted)
 
     def encode_single_token(self, text_or_bytes: str | bytes) -> int:
         token = text_or_bytes.encode() if isinstance(text_or_bytes, str) else text_or_bytes
@@ -246,7 +251,8 @@ class Encoding:
 
     @property
     def _pat_str(self) -> str:
-        from anytok.steps import Regex, Split
+        with importing:
+            from anytok.spec.steps import Regex, Split
 
         match self.tokenizer.spec.pre_tokenizers:
             case (Split(pattern=Regex(source=source, dialect="fancy")), _):
@@ -265,7 +271,8 @@ class Encoding:
 
 @lru_cache(maxsize=128)
 def _pattern(names: frozenset[str]) -> re.Pattern[str]:
-    from anytok.controls import any_of
+    with importing:
+        from anytok.core.controls import any_of
 
     return any_of(names)
 

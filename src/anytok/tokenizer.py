@@ -1,59 +1,62 @@
-"""`Tokenizer`, the thin front of every feature. Each lives in its own module, which is imported on first use."""
+"""`Tokenizer`, whose methods hand its core to the features. Each of those is imported on first use."""
 
 from __future__ import annotations
 
-from anytok._kernel import Decoder, Encoder, Engine
-from anytok.numpy_start import start_numpy
+from anytok._kernel import Encoder
+from anytok.support.imports import LazyModule
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping
     from os import PathLike
-    from typing import Any, Literal
+    from typing import Any, ClassVar, Literal, Unpack
 
-    from anytok import tiktoken
+    from anytok import export, pickling
     from anytok._kernel import DecodeStream
-    from anytok.budgets import Chunk
-    from anytok.chat.conversation import Chat
-    from anytok.encode_stream import EncodeStream
+    from anytok.chat import conversation
+    from anytok.chat import messages as chat_messages
+    from anytok.chat import prompt as prompts
+    from anytok.core import Core, deriving
+    from anytok.core.roles import Roles
+    from anytok.core.vocabulary import Vocabulary
+    from anytok.encoding import budgets, offsets, ragged, stream
+    from anytok.inputs import call
     from anytok.inputs.batch import Batch
-    from anytok.inputs.options import Padding, Side, Strategy, Tensors
-    from anytok.offsets import Encoding
-    from anytok.prompt import Prompt
-    from anytok.ragged import Ragged
-    from anytok.roles import Roles
+    from anytok.inputs.options import CallOptions, Padding, Side, Tensors
     from anytok.spec import Spec
-    from anytok.vocabulary import Vocabulary
-
-
-def _ragged_type(_: Tokenizer) -> type[Ragged]:
-    start_numpy()
-    from anytok.ragged import Ragged
-
-    return Ragged
+    from anytok.spec import fingerprint as fingerprints
+else:
+    budgets = LazyModule("anytok.encoding.budgets")
+    call = LazyModule("anytok.inputs.call")
+    chat_messages = LazyModule("anytok.chat.messages")
+    conversation = LazyModule("anytok.chat.conversation")
+    deriving = LazyModule("anytok.core.deriving")
+    export = LazyModule("anytok.export")
+    fingerprints = LazyModule("anytok.spec.fingerprint")
+    offsets = LazyModule("anytok.encoding.offsets")
+    pickling = LazyModule("anytok.pickling")
+    prompts = LazyModule("anytok.chat.prompt")
+    ragged = LazyModule("anytok.encoding.ragged")
+    stream = LazyModule("anytok.encoding.stream")
 
 
 class Tokenizer(Encoder):
     """An immutable tokenizer, made by `anytok.load`. It is safe to share among threads, to fork and to pickle."""
 
-    def __init__(self, tables: dict[str, Any], source: str, engine: Engine | None = None) -> None:
-        """`engine` may be that of a tokenizer with the same pipeline and model, to share its caches."""
-        engine = engine or Engine(tables["pipeline"], tables["model"])
-        super().__init__(engine, tables["prefix"], tables["suffix"], tables["parse_special"])
-        self._tables = tables
-        self._source = source
-        self._decoder = Decoder(tables["decoding"])
-        self._spec: Spec | None = None
-        self._vocabulary: Vocabulary | None = None
-        self._helpers: dict[tuple[Any, ...], Any] = {}
+    # Adapters are built on a `Tokenizer`, so these are defined in `anytok.adapters` and bound in `anytok`, above both.
+    to_tiktoken: ClassVar[Callable[..., Any]]
+    to_transformers: ClassVar[Callable[..., Any]]
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core.engine, *core.affixes(True), core.parses(None))
+        self.core = core
+        self._decoder = core.decoder
 
     def __repr__(self) -> str:
-        return f"<anytok.Tokenizer of {self.vocab_size} tokens from {self._source!r}>"
+        return f"<anytok.Tokenizer of {self.vocab_size} tokens from {self.source!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from anytok.pickling import pack, unpack
-
-        return unpack, (type(self), pack(self._tables["spec"]), self._source)
+        return pickling.unpack, (type(self), self.core.packed(), self.source)
 
     def __copy__(self) -> Tokenizer:
         return self
@@ -64,23 +67,17 @@ class Tokenizer(Encoder):
     @property
     def source(self) -> str:
         """The file that it came from."""
-        return self._source
+        return self.core.source
 
     @property
     def spec(self) -> Spec:
         """Its whole description, whatever format it came in."""
-        if self._spec is None:
-            from anytok.spec import Spec
-
-            self._spec = Spec.from_bytes(self._tables["spec"])
-        return self._spec
+        return self.core.spec
 
     @property
     def fingerprint(self) -> str:
         """A SHA-256 of its `spec`, which is the same in every release."""
-        from anytok.fingerprint import fingerprint
-
-        return fingerprint(self.spec)
+        return fingerprints.fingerprint(self.spec)
 
     # Encoding. `encode` and `count` are inherited, already compiled.
 
@@ -91,35 +88,25 @@ class Tokenizer(Encoder):
         *,
         add_special_tokens: bool = True,
         parse_special: bool | None = None,
-    ) -> Ragged:
+    ) -> ragged.Ragged:
         """The ids of each text, on all cores unless `threads` says otherwise."""
         if isinstance(texts, str):
             raise TypeError("encode_batch takes a list of texts; for one text, call encode")
-        ragged: type[Ragged] = self._prepared(_ragged_type)  # an import here would cost as much as a line of text
-        return ragged.of_buffers(*self._encode_rows(tuple(texts), add_special_tokens, parse_special, threads))
+        return ragged.Ragged.of_buffers(
+            *self.core.encode_rows(tuple(texts), add_special_tokens, parse_special, threads)
+        )
 
     def encode_with_offsets(
         self, text: str, add_special_tokens: bool = True, parse_special: bool | None = None
-    ) -> Encoding:
+    ) -> offsets.Tokenization:
         """The ids of `text`, with the span and the word of each."""
-        from anytok.offsets import Encoding
-
-        return Encoding(self, text, add_special_tokens, parse_special)
+        return offsets.Tokenization(self.core, text, add_special_tokens, parse_special)
 
     def encoder(
         self, add_special_tokens: bool = True, parse_special: bool | None = None, *, keep_ids: bool = True
-    ) -> EncodeStream:
+    ) -> stream.EncodeStream:
         """An encoder for text that comes in parts. Without `keep_ids` it does not collect `.ids`."""
-        from anytok.encode_stream import EncodeStream
-
-        prefix, suffix = self._affix_ids(add_special_tokens)
-        return EncodeStream(self, prefix, suffix, self._parses(parse_special), keep_ids)
-
-    def _affix_ids(self, add_special_tokens: bool) -> tuple[list[int], list[int]]:
-        return (self._tables["prefix"], self._tables["suffix"]) if add_special_tokens else ([], [])
-
-    def _parses(self, parse_special: bool | None) -> bool:
-        return bool(self._tables["parse_special"] if parse_special is None else parse_special)
+        return stream.EncodeStream(self.core, add_special_tokens, parse_special, keep_ids)
 
     # A model's inputs, and budgets.
 
@@ -127,33 +114,13 @@ class Tokenizer(Encoder):
         self,
         texts: str | Iterable[str] | Iterable[Iterable[str]],
         pairs: str | Iterable[str] | Iterable[Iterable[str]] | None = None,
-        *,
-        add_special_tokens: bool = True,
-        parse_special: bool | None = None,
-        is_split_into_words: bool = False,
-        padding: Padding = False,
-        padding_side: Side | None = None,
-        pad_to_multiple_of: int | None = None,
-        truncation: bool | Strategy = False,
-        truncation_side: Side | None = None,
-        max_length: int | None = None,
-        stride: int = 0,
-        return_tensors: Tensors = None,
-        return_attention_mask: bool = True,
-        return_token_type_ids: bool | None = None,
-        return_special_tokens_mask: bool = False,
-        return_offsets_mapping: bool = False,
-        return_overflowing_tokens: bool = False,
-        return_length: bool = False,
+        **options: Unpack[CallOptions],
     ) -> Batch:
         """A model's inputs for a text or a list of texts, each with its pair if there are `pairs`.
 
-        The options are transformers'. Nothing is padded or truncated unless they ask for it.
+        The options are transformers', and `CallOptions` lists them. Nothing is padded or truncated unasked.
         """
-        options = dict(locals())
-        from anytok.inputs.call import call
-
-        return call(options.pop("self"), **options)
+        return call.call(self.core, texts, pairs, options)
 
     def truncate(
         self,
@@ -165,9 +132,7 @@ class Tokenizer(Encoder):
         parse_special: bool | None = None,
     ) -> str:
         """The head or the tail of `text` that encodes to at most `max_tokens` ids. The rest is not read."""
-        from anytok.budgets import Budget
-
-        return Budget(self, max_tokens, add_special_tokens, parse_special).truncate(text, keep)
+        return budgets.Budget(self.core, max_tokens, add_special_tokens, parse_special).truncate(text, keep)
 
     def chunk(
         self,
@@ -177,14 +142,12 @@ class Tokenizer(Encoder):
         *,
         add_special_tokens: bool = True,
         parse_special: bool | None = None,
-    ) -> list[Chunk]:
+    ) -> list[budgets.Chunk]:
         """Slices of `text` that each encode to at most `max_tokens` ids, and share at most `overlap` with the last.
 
         They end between paragraphs if they can, or else sentences, or else words.
         """
-        from anytok.budgets import Budget
-
-        return Budget(self, max_tokens, add_special_tokens, parse_special).chunk(text, overlap)
+        return budgets.Budget(self.core, max_tokens, add_special_tokens, parse_special).chunk(text, overlap)
 
     # Decoding.
 
@@ -220,18 +183,14 @@ class Tokenizer(Encoder):
     @property
     def roles(self) -> Roles:
         """The ids of bos, eos, pad, unk, mask, cls, sep and any other roles, as attributes and as a mapping."""
-        from anytok.roles import Roles
-
-        return Roles(self._tables["roles"])
+        return self.core.roles
 
     def with_roles(self, /, *, add_missing: bool = False, **roles: str | int | None) -> Tokenizer:
         """A tokenizer in which each role has the given token or id, or with None has none.
 
         A token that the vocabulary lacks is an error, unless `add_missing` adds it as a special token.
         """
-        from anytok.deriving import with_roles
-
-        return with_roles(self, roles, add_missing)
+        return self._with(deriving.with_roles(self.core, roles, add_missing))
 
     def with_tokens(
         self,
@@ -247,29 +206,20 @@ class Tokenizer(Encoder):
 
         They are looked for in the `normalized` text unless they are special. The other flags are tokenizer.json's.
         """
-        from anytok.deriving import with_tokens
-
-        return with_tokens(self, tokens, special, normalized, single_word=single_word, lstrip=lstrip, rstrip=rstrip)
+        return self._with(
+            deriving.with_tokens(
+                self.core, tokens, special, normalized, single_word=single_word, lstrip=lstrip, rstrip=rstrip
+            )
+        )
 
     def with_affixes(
         self, prefix: Iterable[str | int] | None = None, suffix: Iterable[str | int] | None = None
     ) -> Tokenizer:
         """A tokenizer that puts other roles, tokens or ids around a text or a pair. None keeps that side."""
-        from anytok.deriving import with_affixes
+        return self._with(deriving.with_affixes(self.core, prefix, suffix))
 
-        return with_affixes(self, prefix, suffix)
-
-    def to_transformers(self, *, accept: Iterable[str] = (), **options: Any) -> Any:
-        """A transformers tokenizer that runs on this one. `options` are its own, such as `padding_side`.
-
-        `accept` is as in `save`, for the tokenizer.json behind its `save_pretrained` and `backend_tokenizer`.
-        """
-        from anytok.extras import require
-
-        require("transformers", "transformers")
-        from anytok.adapters.transformers import to_transformers
-
-        return to_transformers(self, {"accept": accept, **options})
+    def _with(self, core: Core) -> Tokenizer:
+        return self if core is self.core else Tokenizer(core)
 
     # Conversations and prompts.
 
@@ -286,16 +236,14 @@ class Tokenizer(Encoder):
         parse_special: bool = False,
         variables: Mapping[str, Any] | None = None,
         **named_variables: Any,
-    ) -> Chat:
+    ) -> conversation.Chat:
         """A conversation's `.ids`, `.text`, `.assistant_mask` and `.labels`, by the model's chat template.
 
         The text of a control token in a message stays text, unless `parse_special`. `template` is a Jinja source or the
         name of one of the model's. `max_tokens` drops the oldest turns. Other keywords are the template's variables.
         """
-        from anytok.chat.conversation import chat
-
-        return chat(
-            self,
+        return conversation.chat(
+            self.core,
             messages,
             tools,
             add_generation_prompt,
@@ -321,13 +269,10 @@ class Tokenizer(Encoder):
         **options: Any,
     ) -> Batch:
         """Padded `input_ids` and `attention_mask`, with `labels` and `assistant_mask` if asked. See `chat`."""
-        from anytok.chat.conversation import pad_chats
-        from anytok.chat.messages import read_tools
-
         if options.get("tools") is not None:
-            options["tools"] = read_tools(options["tools"])  # once, since they may come from an iterator
-        return pad_chats(
-            self,
+            options["tools"] = chat_messages.read_tools(options["tools"])  # once, since they may come from an iterator
+        return conversation.pad_chats(
+            self.core,
             [self.chat(messages, **options) for messages in conversations],
             labels,
             padding=padding,
@@ -337,42 +282,21 @@ class Tokenizer(Encoder):
             return_tensors=return_tensors,
         )
 
-    def prompt(self, add_special_tokens: bool = False, parse_special: bool = False) -> Prompt:
+    def prompt(self, add_special_tokens: bool = False, parse_special: bool = False) -> prompts.Prompt:
         """An empty builder of ids and masks, for prompts that no template makes."""
-        from anytok.prompt import Prompt
-
-        return Prompt(self, add_special_tokens, parse_special)
-
-    def _prepared(self, make: Callable[..., Any], *arguments: str) -> Any:
-        """`make(self, *arguments)`, kept for the next call."""
-        helper = self._helpers.get((make, arguments))
-        if helper is None:
-            if len(self._helpers) >= 32:
-                self._helpers.clear()
-            helper = self._helpers[make, arguments] = make(self, *arguments)
-        return helper
-
-    def to_tiktoken(self, name: str | None = None) -> tiktoken.Encoding:
-        """This tokenizer behind the interface of `tiktoken.Encoding`."""
-        from anytok.tiktoken import Encoding
-
-        return Encoding.of(self, name or self._source)
+        return prompts.Prompt(self.core, add_special_tokens, parse_special)
 
     # The vocabulary.
 
     @property
     def vocab_size(self) -> int:
         """One more than the highest id, added tokens included."""
-        return int(self._tables["vocab_size"])
+        return self.core.vocab_size
 
     @property
     def vocabulary(self) -> Vocabulary:
         """A read-only mapping from each token's spelling to its id."""
-        if self._vocabulary is None:
-            from anytok.vocabulary import Vocabulary
-
-            self._vocabulary = Vocabulary(self.spec, self._tables["renamed"])
-        return self._vocabulary
+        return self.core.vocabulary
 
     def token_to_id(self, token: str) -> int | None:
         """The id of a token, spelt as the vocabulary spells it, or None if there is none."""
@@ -393,6 +317,4 @@ class Tokenizer(Encoder):
         Raises `UnsupportedError` if that format cannot express this tokenizer exactly, naming each difference.
         `accept` lists the names of those that may be.
         """
-        from anytok.export import save
-
-        save(self.spec, folder, accept)
+        export.save(self.spec, folder, accept)

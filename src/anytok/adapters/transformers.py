@@ -20,22 +20,25 @@ from transformers.tokenization_utils_base import TruncationStrategy
 from transformers.utils import PaddingStrategy, cached_file
 from transformers.utils.chat_template_utils import encode_marked_chat
 
-from anytok import deriving, export, spec
+from anytok import export, spec
 from anytok.adapters.transformers_backend import ALL_PARTS, DECODING_PARTS, ENCODING_PARTS, Link, read_backend
 from anytok.adapters.transformers_rows import RowEncodings
-from anytok.atomic import replace_files
+from anytok.core import Core, deriving
 from anytok.errors import TokenizerError
 from anytok.formats.pieces import template
 from anytok.inputs.call import call
+from anytok.inputs.options import CallOptions
+from anytok.inputs.shapes import read_shape
 from anytok.loading import load
 from anytok.sources.files import USUAL_NAMES, companions
+from anytok.support.atomic import replace_files
 from anytok.tokenizer import Tokenizer
 
 # The options of `from_pretrained` that say where the files are.
 _PLACE_OPTIONS = ("revision", "subfolder", "token", "cache_dir", "local_files_only", "force_download")
 
 
-def to_transformers(tokenizer: Tokenizer, options: dict[str, Any]) -> AnytokTokenizer:
+def adapt(tokenizer: Tokenizer, options: dict[str, Any]) -> AnytokTokenizer:
     described, templates = tokenizer.spec, tokenizer.spec.chat_templates
     settings: dict[str, Any] = {
         "name_or_path": os.path.dirname(tokenizer.source),
@@ -150,7 +153,7 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
     def _add_tokens(self, new_tokens: list[Any], special_tokens: bool = False) -> int:
         before = self.anytok
         tokens = [_our_token(token, special_tokens) for token in new_tokens if str(token)]
-        after = deriving.with_added(before, tokens)
+        after = Tokenizer(deriving.with_added(before.core, tokens))
         self._link.change(after, lambda backend: backend.add_tokens([_their_token(token) for token in tokens]))
         return len(set(after.spec.added_tokens) - set(before.spec.added_tokens))
 
@@ -166,11 +169,13 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
         before = [self.bos_token_id] if self.add_bos_token and self.bos_token else []
         after = [self.eos_token_id] if self.add_eos_token and self.eos_token else []
         single, pair = template(before, after)
-        changed = deriving.with_pipeline(self.anytok, single=single, pair=pair, trim_offsets=())
+        changed = Tokenizer(self.anytok.core.derive(single=single, pair=pair, trim_offsets=()))
         self._link.change(changed, lambda _: TokenizersBackend.update_post_processor(self))
 
     def _encode_without_added_tokens(self, text: str) -> list[int]:
-        return self._link.without_added_tokens().encode(text, add_special_tokens=False)
+        return (
+            self._link.tokenizer(ENCODING_PARTS).core.memo(_without_added_tokens).encode(text, add_special_tokens=False)
+        )
 
     def _encode_plus(
         self,
@@ -209,14 +214,13 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
         names = self.model_input_names
         splits = self.split_special_tokens if split_special_tokens is None else split_special_tokens
         tokenizer = self._link.tokenizer(ENCODING_PARTS)
-        settings = {
+        settings: Any = {
             "add_special_tokens": add_special_tokens,
             "parse_special": not splits,
             "is_split_into_words": is_split_into_words,
             "padding": padding,
             "padding_side": padding_side or self.padding_side,
             "pad_to_multiple_of": (pad_to_multiple_of or None) if padding else None,
-            "pad_with": self._convert_token_to_id_with_added_voc(self.pad_token) if padding else None,
             "truncation": truncation,
             "truncation_side": self.truncation_side,
             "max_length": max_length if truncation or padding == "max_length" else None,
@@ -233,7 +237,8 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
             "return_overflowing_tokens": return_overflowing_tokens,
             "return_length": return_length,
         }
-        columns, encodings = _run(tokenizer, texts, pairs, settings)
+        pad_with = self._convert_token_to_id_with_added_voc(self.pad_token) if padding else None
+        columns, encodings = _run(tokenizer.core, texts, pairs, settings, pad_with)
         if max_length is None:
             self._eventual_warn_about_too_long_sequence(range(encodings.layout.width), max_length, verbose)
         if not (is_batched or return_tensors or return_overflowing_tokens):
@@ -297,32 +302,30 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
         return (*file_names, path)
 
 
+def _without_added_tokens(core: Core) -> Core:
+    return core.derive(added_tokens=())
+
+
 def _run(
-    tokenizer: Tokenizer, texts: list[Any], pairs: list[Any] | None, settings: dict[str, Any]
+    core: Core, texts: list[Any], pairs: list[Any] | None, options: CallOptions, pad_with: int | None
 ) -> tuple[dict[str, Any], RowEncodings]:
     def with_overflow() -> RowEncodings:
-        return _run(tokenizer, texts, pairs, settings | {"return_overflowing_tokens": True})[1]
+        return _run(core, texts, pairs, options | {"return_overflowing_tokens": True}, pad_with)[1]
 
-    batch: Any = call(tokenizer, texts, pairs, **settings)
+    batch: Any = call(core, texts, pairs, options, pad_with)
     return dict(batch), RowEncodings(batch.alignments, with_overflow)
 
 
 def _as_batch(text: Any, pair: Any, split: bool) -> tuple[bool, list[Any], list[Any] | None]:
-    """Whether the input is a batch, its first texts, and any second ones, which may come zipped with the first."""
+    """Whether the input is a batch, its first texts, and any second ones. Errors are of transformers' kind."""
     if not all(isinstance(side, str | list | tuple) for side in (text, "" if pair is None else pair)):
         raise ValueError("text input must be a string, a list of strings, or a list of lists of words")
-    if isinstance(text, str) or (split and not (text and isinstance(text[0], list | tuple))):
-        return False, [text], [pair] if pair else None
-    if pair is not None:
-        if isinstance(pair, str) or len(pair) != len(text):
-            raise ValueError(f"there are {len(text)} texts, so text_pair must be a list of as many")
-        return True, list(text), list(pair)
-    first = text[0] if text else ""
-    if isinstance(first, str) or (split and not (first and isinstance(first[0], list | tuple))):
-        return True, list(text), None
-    if any(isinstance(entry, str) or len(entry) != 2 for entry in text):
-        raise ValueError("a batch must hold only texts or only pairs; for lists of words pass is_split_into_words=True")
-    return True, [entry[0] for entry in text], [entry[1] for entry in text]
+    try:
+        is_single, (texts, *pairs) = read_shape(text, pair, split)
+    except (TypeError, TokenizerError) as error:
+        raise ValueError(*error.args) from None
+    # One text with an empty pair is no pair.
+    return not is_single, texts, pairs[0] if pairs and (pair or not is_single) else None
 
 
 def _our_token(token: Any, special: bool) -> spec.AddedToken:

@@ -13,9 +13,8 @@ import tokenizers
 from msgspec.structs import replace
 
 from anytok import export
-from anytok.compiler import compile_spec
-from anytok.deriving import with_pipeline
-from anytok.formats import tokenizer_json
+from anytok.core import Core
+from anytok.formats.huggingface import tokenizer_json
 from anytok.tokenizer import Tokenizer
 
 ENCODING_PARTS = ("normalizer", "pre_tokenizer", "post_processor", "model")
@@ -35,7 +34,7 @@ def read_backend(backend: Any, like: Tokenizer | None = None) -> Tokenizer:
     if like is not None:
         kept = ("roles", "chat_templates", "model_max_length", "conventions")
         spec = replace(spec, **{name: getattr(like.spec, name) for name in kept})
-    return Tokenizer(compile_spec(spec), "tokenizers.Tokenizer" if like is None else like.source)
+    return Tokenizer(Core.of(spec, "tokenizers.Tokenizer" if like is None else like.source))
 
 
 class _Refusal:
@@ -55,7 +54,6 @@ class Link:
         self._tokenizer, self.accept = tokenizer, accept
         self._backend: Any = None
         self._refusal: _Refusal | None = None
-        self._plain: tuple[Tokenizer, Tokenizer] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the backend, so that the fingerprint by which `datasets` reuses results does not change with use."""
@@ -71,12 +69,6 @@ class Link:
                 raise self._refusal.error
             self._settle(read_backend(self._backend, self._tokenizer), self._backend)
         return self._tokenizer
-
-    def without_added_tokens(self) -> Tokenizer:
-        tokenizer = self.tokenizer(ENCODING_PARTS)
-        if self._plain is None or self._plain[0] is not tokenizer:
-            self._plain = tokenizer, with_pipeline(tokenizer, added_tokens=())
-        return self._plain[1]
 
     def change(self, tokenizer: Tokenizer, change_backend: Callable[[Any], object]) -> None:
         """Go on with `tokenizer`. `change_backend` makes the same change in the backend, if there is one."""

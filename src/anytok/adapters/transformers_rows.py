@@ -5,9 +5,9 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
 
 from anytok.inputs.alignment import Alignment, Alignments
+from anytok.support.memo import cached_property
 
 
 class RowEncoding(Alignment):
@@ -78,7 +78,7 @@ class RowEncodings(Alignments):
     row_type = RowEncoding
 
     def __init__(self, alignments: Alignments, call_with_overflow: Callable[[], RowEncodings]) -> None:
-        super().__init__(alignments.tokenizer, alignments.rows, alignments.layout, alignments.pad_id)
+        super().__init__(alignments.core, alignments.rows, alignments.layout, alignments.pad_id)
         self._call_with_overflow = call_with_overflow
 
     @cached_property

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from anytok.chat.authorship import authored
+from anytok.chat.jinja.authorship import authored
 from anytok.chat.masks import assistant_mask
 from anytok.chat.messages import Message, plain, read_messages, read_tools
 from anytok.chat.rendering import Renderer, Rendering
 from anytok.errors import TokenizerError
+from anytok.support.imports import importing
+from anytok.support.memo import cached_property
 
 if TYPE_CHECKING:
+    from anytok.core import Core
     from anytok.inputs.batch import Batch
-    from anytok.tokenizer import Tokenizer
 
 IGNORED_LABEL = -100
 _INSTRUCTING_ROLES = ("system", "developer")
@@ -32,7 +33,7 @@ class Chat:
         self.text, self.ids, self.dropped = rendering.text, self._encoded.ids, 0
         self._before = self._after = 0
         if add_special_tokens:
-            prefix, suffix = renderer.tokenizer._affix_ids(True)
+            prefix, suffix = renderer.core.affixes(True)
             self._before = 0 if self.ids[: len(prefix)] == prefix else len(prefix)
             self._after = 0 if self.ids[len(self.ids) - len(suffix) :] == suffix else len(suffix)
             self.ids = prefix[: self._before] + self.ids + suffix[: self._after]
@@ -65,7 +66,7 @@ class Chat:
 
 
 def chat(
-    tokenizer: Tokenizer,
+    core: Core,
     given: Iterable[Any],
     tools: Iterable[Any] | None,
     add_generation_prompt: bool,
@@ -80,7 +81,7 @@ def chat(
     if add_generation_prompt and continue_final_message:
         raise TokenizerError("add_generation_prompt starts a message and continue_final_message doesn't; pass only one")
     schemas = read_tools(tools)
-    renderer: Renderer = tokenizer._prepared(Renderer, _choose(tokenizer, template, schemas is not None))
+    renderer = core.memo(Renderer, _choose(core, template, schemas is not None))
     others = _read_variables(renderer, variables, named) if variables or named else {}
     context = renderer.variables(schemas, add_generation_prompt, others)
     messages = read_messages(given, renderer.habits)
@@ -113,21 +114,22 @@ def chat(
     return from_turn(starts[first])
 
 
-def pad_chats(tokenizer: Tokenizer, chats: list[Chat], labels: bool, **padding: Any) -> Batch:
-    from anytok.inputs.padding import pad_rows
+def pad_chats(core: Core, chats: list[Chat], labels: bool, **padding: Any) -> Batch:
+    with importing:
+        from anytok.inputs.padding import pad_rows
 
     if padding["max_length"] is not None and padding["padding"] != "max_length":
         raise TokenizerError('max_length does nothing alone; pass padding="max_length", or max_tokens to drop turns')
-    padding["padding_side"] = padding["padding_side"] or tokenizer.spec.conventions.get("padding_side", "right")
+    padding["padding_side"] = padding["padding_side"] or core.spec.conventions.get("padding_side", "right")
     columns = {}
     if labels:
         columns["assistant_mask"] = [each.assistant_mask for each in chats], 0
         columns["labels"] = [each.labels for each in chats], IGNORED_LABEL
-    return pad_rows(tokenizer.roles, [each.ids for each in chats], columns, **padding)
+    return pad_rows(core.roles, [each.ids for each in chats], columns, **padding)
 
 
-def _choose(tokenizer: Tokenizer, template: str | None, has_tools: bool) -> str:
-    templates = tokenizer.spec.chat_templates
+def _choose(core: Core, template: str | None, has_tools: bool) -> str:
+    templates = core.spec.chat_templates
     if template is None:
         template = "tool_use" if has_tools and "tool_use" in templates else "default"
     if template in templates:
@@ -135,7 +137,7 @@ def _choose(tokenizer: Tokenizer, template: str | None, has_tools: bool) -> str:
     if "{" in template:
         return template
     if not templates:
-        raise TokenizerError(f"{tokenizer.source} has no chat template; pass the Jinja source of one as template=")
+        raise TokenizerError(f"{core.source} has no chat template; pass the Jinja source of one as template=")
     raise TokenizerError(f"there is no chat template {template!r}; pass as template= one of {sorted(templates)}")
 
 

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
-from anytok.chat.authorship import vouched
+from anytok.chat.jinja.authorship import vouched
+from anytok.chat.jinja.sandbox import RejectedError
 from anytok.chat.messages import ROLES, Message
 from anytok.chat.outline import Outline
-from anytok.chat.sandbox import RejectedError
 from anytok.chat.template import MisfitError, Template
-from anytok.controls import any_of
+from anytok.core.controls import any_of
 from anytok.errors import TokenizerError
 from anytok.spec import AddedToken
+from anytok.support.memo import cached_property
 
 _PROBE = "ANYTOKPROBE"
 _CALL_ID = "123456789"

@@ -7,15 +7,15 @@ from bisect import bisect_right
 from collections import deque
 from typing import TYPE_CHECKING
 
-from anytok.chat.authorship import FOREIGN
+from anytok.chat.jinja.authorship import FOREIGN
 from anytok.chat.messages import ROLES, Message
 from anytok.chat.outline import Outline, Span
-from anytok.controls import any_of
+from anytok.core.controls import any_of
 from anytok.errors import TokenizerError
 
 if TYPE_CHECKING:
     from anytok.chat.rendering import Renderer, Rendering
-    from anytok.controls import Encoded
+    from anytok.core.controls import Encoded
 
 _UNCLOSED_TAG = re.compile(r"[<\[][^<>\[\]\s\0]*\Z")
 

@@ -10,7 +10,7 @@ from itertools import product
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
-from anytok.chat.authorship import authored
+from anytok.chat.jinja.authorship import authored
 from anytok.errors import TokenizerError
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from anytok.chat.authorship import joined
-from anytok.chat.codegen import GENERATION, Landmark
+from anytok.chat.jinja.authorship import joined
+from anytok.chat.jinja.codegen import GENERATION, Landmark
 from anytok.chat.messages import Message
 from anytok.chat.template import Template
 

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from anytok._kernel import marked_ids
-from anytok.chat.authorship import FOREIGN, Authored, authored, joined
 from anytok.chat.habits import Habits
+from anytok.chat.jinja.authorship import FOREIGN, Authored, authored, joined
 from anytok.chat.messages import ROLES, Message
 from anytok.chat.template import Output, compiled
-from anytok.controls import Controls, Encoded, any_of, looks_like_markup
+from anytok.core import Core
+from anytok.core.controls import Controls, Encoded, any_of, looks_like_markup
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.spec import AddedToken
-
-if TYPE_CHECKING:
-    from anytok.tokenizer import Tokenizer
 
 # Put after a message that is to be continued. Its space shows whether the template trims.
 _STOP = "ANYTOKCONTINUESHERE "
@@ -32,12 +30,12 @@ class Rendering(NamedTuple):
 
 
 class Renderer:
-    def __init__(self, tokenizer: Tokenizer, source: str) -> None:
-        self.tokenizer, self.template = tokenizer, compiled(source)
-        spec = tokenizer.spec
+    def __init__(self, core: Core, source: str) -> None:
+        self.core, self.template = core, compiled(source)
+        spec = core.spec
         self.token_variables = self._token_variables()
         self._literals = FOREIGN.join(["", *self.template.literals, *self.token_variables.values(), ""])
-        self.controls = Controls(tokenizer, lambda token: looks_like_markup(token) and self._writes(token))
+        self.controls = Controls(core, lambda token: looks_like_markup(token) and self._writes(token))
         self._control_names = [token.content for token in self.controls.tokens]
         self.habits = Habits(self.template, self.variables(None, False, {}), self.controls.tokens)
         # The tokens that the template is known to write, and whose text is a token wherever it stands.
@@ -47,20 +45,20 @@ class Renderer:
             if self._writes(token) and not token.single_word and (token.stage == "raw" or not spec.normalizers)
         }
         self._usual = any_of(self._usual_ids)
-        marks = bytearray(tokenizer.vocab_size)
+        marks = bytearray(core.vocab_size)
         for id_ in self.controls.by_id:
             marks[id_] = True
         self._control_marks = bytes(marks)
 
     def _token_variables(self) -> dict[str, Authored]:
-        added = {token.id: token.content for token in self.tokenizer.spec.added_tokens}
+        added = {token.id: token.content for token in self.core.spec.added_tokens}
         variables = {}
-        for role, id_ in self.tokenizer.roles.items():
+        for role, id_ in self.core.roles.items():
             if f"{role}_token" in self.template.variables:
                 if id_ not in added:
                     raise TokenizerError(
                         f"the chat template writes the {role} token, which this tokenizer never finds in text;"
-                        f" call with_tokens([{self.tokenizer.id_to_token(id_)!r}], special=True) first"
+                        f" call with_tokens([{self.core.vocabulary.token(id_)!r}], special=True) first"
                     )
                 variables[f"{role}_token"] = authored(added[id_])
         return variables
@@ -92,7 +90,7 @@ class Renderer:
 
     def encode(self, rendering: Rendering, parse_special: bool) -> Encoded:
         text, output = rendering.text, rendering.output
-        encoded = Encoded(self.tokenizer.encode(text, False, True), self.tokenizer, text, [])
+        encoded = Encoded(self.core.encode(text, False, True), self.core, text, [])
         if parse_special:
             return encoded
         for operation, own, result in output.lost:

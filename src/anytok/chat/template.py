@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ from jinja2 import TemplateSyntaxError, nodes
 from jinja2.runtime import Context, Undefined
 
 from anytok import limits
-from anytok.chat.codegen import Program, compile_template
+from anytok.chat.jinja.codegen import Program, compile_template
+from anytok.chat.jinja.sandbox import ENVIRONMENT, GLOBALS, RejectedError
+from anytok.chat.jinja.work import WORK, Work, spend
 from anytok.chat.messages import Message, reshaped
-from anytok.chat.sandbox import ENVIRONMENT, GLOBALS, RejectedError
-from anytok.chat.work import WORK, Work, spend
 from anytok.errors import TokenizerError, UnsupportedError
+from anytok.support.memo import cached_property
 
 
 class MisfitError(TokenizerError):

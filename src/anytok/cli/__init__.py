@@ -13,7 +13,7 @@ import sys
 from importlib import import_module
 
 from anytok.errors import TokenizerError
-from anytok.terminal import complain, escape
+from anytok.support.terminal import complain, escape
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,6 +44,8 @@ class Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    # On import, NumPy's OpenBLAS starts a thread for each further core, which spins for a tenth of a second.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.stdout is None:
         return _fail("standard output is closed; to discard it, send it to /dev/null")
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -10,7 +10,7 @@ from anytok.comparison import DEFAULT_TOKENIZERS, Comparison, Result, Table, com
 from anytok.comparison.text_view import BOLD, paint, summaries, table, tokens
 from anytok.errors import TokenizerError
 from anytok.sources import could_be_name
-from anytok.terminal import complain, escape, wants_colour
+from anytok.support.terminal import complain, escape, wants_colour
 
 _GIVE_TEXT = "put it after --text or before -t, which takes every word that follows"
 

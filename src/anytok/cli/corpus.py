@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from anytok.cli import options
-from anytok.terminal import complain
+from anytok.support.terminal import complain
 
 _PASSED_ON = ("field", "input_format", "encoding", "lines", "skip_bad", "threads", "ray")
 

@@ -6,7 +6,7 @@ import os
 from anytok.cli import options, sources
 from anytok.cli.encode import encode_blocks
 from anytok.errors import TokenizerError
-from anytok.terminal import escape
+from anytok.support.terminal import escape
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from anytok import Tokenizer
 from anytok.cli import options, sources
 from anytok.errors import TokenizerError
-from anytok.terminal import escape
+from anytok.support.terminal import escape
 
 _SEPARATORS = str.maketrans("[],", "   ")
 _LONGEST_ID = 20

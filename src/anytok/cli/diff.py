@@ -8,7 +8,7 @@ from typing import Any
 import anytok
 from anytok.cli import options
 from anytok.diffing import differences, witness
-from anytok.terminal import complain, escape
+from anytok.support.terminal import complain, escape
 
 _MOST_LINES = 8
 

@@ -7,7 +7,7 @@ from typing import Any
 from anytok import inspection
 from anytok.cli import options, sources
 from anytok.errors import TokenizerError
-from anytok.terminal import escape
+from anytok.support.terminal import escape
 
 _MOST_MATCHES = 50
 

@@ -8,9 +8,9 @@ import io
 import os
 import sys
 
-from anytok import lfs
 from anytok.cli import options
 from anytok.errors import TokenizerError
+from anytok.support import lfs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ import socket
 import threading
 import webbrowser
 
-from anytok import extras
 from anytok.cli import options
 from anytok.comparison import DEFAULT_TOKENIZERS
 from anytok.errors import TokenizerError
+from anytok.support import extras
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,9 +9,11 @@ from typing import Any, overload
 from msgspec import structs
 
 from anytok.comparison import csv_view, html_view, text_view
-from anytok.comparison.pieces import Layout, Piece
+from anytok.comparison import languages as languages
 from anytok.comparison.results import Failure, Result, Summary, add_up, fewest
 from anytok.comparison.table import Table
+from anytok.encoding.html import NOTEBOOK_CHARS
+from anytok.encoding.pieces import Layout, Piece
 from anytok.errors import TokenizerError
 from anytok.loading import load
 from anytok.tokenizer import Tokenizer
@@ -83,7 +85,7 @@ class Comparison(Sequence[Result | Failure]):
         return "\n".join(text_view.summaries(self))
 
     def _repr_html_(self) -> str:
-        return html_view.comparison(self, html_view.NOTEBOOK_CHARS)
+        return html_view.comparison(self, NOTEBOOK_CHARS)
 
 
 def compare(
@@ -127,7 +129,7 @@ def _run(
     if isinstance(tokenizer, Failure):
         return tokenizer
     try:
-        return Result(name, Layout(tokenizer, text, add_special_tokens, bool(parse_special)))
+        return Result(name, Layout(tokenizer.core, text, add_special_tokens, bool(parse_special)))
     except TokenizerError as error:
         return Failure(name, str(error))
 

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 
-from anytok.terminal import escape
+from anytok.support.terminal import escape
 
 # A spreadsheet that is set to divide at semicolons starts a cell after each.
 _FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[-=+@＝＋－＠])""")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from anytok.comparison.pieces import Layout, Piece
+from anytok.encoding.pieces import Layout, Piece
+from anytok.support.memo import cached_property
+from anytok.support.terminal import plural
 
 FIELDS = ("name", "count", "chars_per_token", "bytes_per_token", "unknown", "lost", "lossless", "verdict", "error")
 
@@ -103,7 +104,3 @@ def fewest(results: Iterable[Summary | Failure]) -> list[bool]:
     counts = [result.count if result.lossless else None for result in results]
     least = min((count for count in counts if count), default=0)
     return [len(counts) > 1 and least > 0 and count == least for count in counts]
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING
 
-from anytok.comparison.pieces import Layout
 from anytok.comparison.results import Failure, Summary, fewest
-from anytok.terminal import escape
+from anytok.encoding.pieces import Layout
+from anytok.support.terminal import escape
 
 if TYPE_CHECKING:
     from anytok.comparison.table import Table
@@ -36,7 +36,7 @@ def tokens(layout: Layout, colour: bool) -> str:
         if not piece.ids and piece.text.isspace():
             parts.append("\n" * piece.text.count("\n") or " " * colour)
             continue
-        text = escape(piece.text or layout.tokenizer.id_to_token(piece.ids[0]))
+        text = escape(piece.text or layout.core.vocabulary.token(piece.ids[0]))
         lost = piece.unknown or not piece.ids
         text = (f"⟦{text}⟧" if lost else text) + (str(len(piece.ids)).translate(_RAISED) if piece.ids[1:] else "")
         parts.append(paint(text, _LOST_STYLE if lost else next(styles), colour))

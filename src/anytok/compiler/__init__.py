@@ -3,6 +3,8 @@
 Tables are plain data (dicts, lists, numbers, strings and buffers), so that they can be cached on disk and mapped in.
 """
 
+from msgspec.structs import replace
+
 from anytok.compiler.decoding import compile_decoding
 from anytok.compiler.models import compile_model
 from anytok.compiler.pipeline import Pipeline
@@ -10,34 +12,46 @@ from anytok.compiler.stage import Tables
 from anytok.errors import UnsupportedError
 from anytok.spec import Spec
 
-__all__ = ["Tables", "compile_front", "compile_spec"]
+__all__ = ["Tables", "compile_spec"]
+
+# The fields of a `Spec` that neither the engine nor the decoder depends on.
+OUTER_FIELDS = ("single", "pair", "parse_special", "roles", "chat_templates", "model_max_length", "conventions")
 
 
-def compile_spec(spec: Spec, model: Tables | None = None) -> Tables:
-    """`model` may be the compiled model of a `Spec` that has the same model and pre-tokenizers, to share it."""
-    pipeline = Pipeline(spec)
-    model = model or compile_model(spec.model, pipeline.byte_level, pipeline.word_start)
-    return {
-        "pipeline": pipeline.tables(model),
-        "model": model,
-        "decoding": compile_decoding(spec, pipeline.tokens),
-        "special_ids": {token.content: token.id for token in spec.added_tokens if token.special},
-        "renamed": {token.id: pipeline.tokens[token.id] for token in spec.added_tokens if token.stage == "normalized"},
-        **compile_front(spec),
-    }
-
-
-def compile_front(spec: Spec) -> Tables:
-    """The tables that depend on nothing but the templates, roles and defaults."""
+def compile_spec(spec: Spec, earlier: tuple[Spec, Tables] | None = None) -> Tables:
+    """The tables of `spec`. Those that an `earlier` compilation has right for it too are shared, not made again."""
     contents = [slot.content for slot in spec.single]
     if [content for content in contents if isinstance(content, str)] != ["A"]:
         raise UnsupportedError("the template for a single text must hold that text exactly once")
     text = contents.index("A")
+    if earlier and replace(earlier[0], **{name: getattr(spec, name) for name in OUTER_FIELDS}) == spec:
+        inner = earlier[1]["inner"]
+    else:
+        inner = _compile_inner(spec, earlier[1]["inner"] if earlier and earlier[0].model == spec.model else None)
     return {
+        "inner": inner,
         "prefix": [id_ for content in contents[:text] for id_ in content],
         "suffix": [id_ for content in contents[text + 1 :] for id_ in content],
         "parse_special": spec.parse_special,
-        "vocab_size": max([len(spec.model.vocab), *(token.id + 1 for token in spec.added_tokens)]),
         "roles": spec.roles,
         "spec": spec.to_bytes(),
+    }
+
+
+def _compile_inner(spec: Spec, of_same_model: Tables | None) -> Tables:
+    pipeline = Pipeline(spec)
+    # The model takes over a last step that spells bytes or marks the starts of words, so its tables depend on that.
+    model_input = pipeline.feeds_bytes, pipeline.word_start
+    if of_same_model and of_same_model["model_input"] == model_input:
+        model = of_same_model["model"]
+    else:
+        model = compile_model(spec.model, *model_input)
+    return {
+        "pipeline": pipeline.tables(model),
+        "model": model,
+        "model_input": model_input,
+        "decoding": compile_decoding(spec, pipeline.tokens),
+        "vocab_size": len(pipeline.tokens),
+        "special_ids": {token.content: token.id for token in spec.added_tokens if token.special},
+        "renamed": {token.id: pipeline.tokens[token.id] for token in spec.added_tokens if token.stage == "normalized"},
     }

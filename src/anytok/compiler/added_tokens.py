@@ -6,12 +6,12 @@ from itertools import compress
 from anytok._kernel import ADDED_TOKEN_FLAGS, build_trie
 from anytok.compiler.obstacles import SPACE, Obstacles
 from anytok.compiler.run_map import EVERY_CHAR, char_table, from_set
-from anytok.compiler.stage import NO_SPECIALS, Stage, Tables
+from anytok.compiler.stage import NO_SPECIALS, StagePlan, Tables
 from anytok.spec import AddedToken
 from anytok.unicode import CharSet, charset_of, named, union
 
 
-class AddedTokens(Stage):
+class AddedTokens(StagePlan):
     looks_past_spaces = True
 
     def __init__(self, tokens: dict[str, AddedToken], spaces: str | None = None) -> None:

@@ -1,12 +1,13 @@
 """The stage for SentencePiece's character map."""
 
-from anytok import steps
-from anytok._kernel import CHARSMAP_FLAGS, CharsmapSurvey, build_trie
+from anytok._kernel import CHARSMAP_FLAGS, build_trie
 from anytok.compiler.obstacles import Obstacles
 from anytok.compiler.rewriting import MOST_REPLACEMENT_BYTES
 from anytok.compiler.run_map import EVERY_CHAR, RunMap, all_bits, char_table, from_ranges, from_set
-from anytok.compiler.stage import Stage, Tables
+from anytok.compiler.stage import StagePlan, Tables
 from anytok.errors import TokenizerError, UnsupportedError
+from anytok.spec import steps
+from anytok.support._compiled import CharsmapSurvey
 from anytok.unicode import CharSet, charset_of, grapheme_classes, intersection, union
 
 # A character's class is its place in this list. kernel/charsmap.py knows the first four by number.
@@ -27,7 +28,7 @@ def _always_joined(left: str, right: str) -> bool:
     return right in MARKS or left == "Prepend" or right in HANGUL_FOLLOWERS.get(left, ())
 
 
-class Charsmap(Stage):
+class Charsmap(StagePlan):
     def __init__(self, step: steps.Precompiled) -> None:
         self.longest_match = step.longest_match
         self.protected = [text for text in step.protected if text]

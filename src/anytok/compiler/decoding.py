@@ -9,18 +9,19 @@ from __future__ import annotations
 
 from math import prod
 
-from anytok import limits, steps
+from anytok import limits
 from anytok._kernel import DECODE_FLAGS, decode_pack, empty_places, encode_each
-from anytok.decode_stages import BYTE_TOKENS, apply_edits, spelt_bytes
+from anytok.compiler.decode_stages import BYTE_TOKENS, apply_edits, spelt_bytes
 from anytok.errors import UnsupportedError
-from anytok.spec import Spec, Vocab
+from anytok.spec import Spec, Vocab, steps
+from anytok.support.imports import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-    from anytok.decode_stages import Recipe
+    from anytok.compiler.decode_stages import Recipe
     from anytok.unicode import CharSet
 
 # (is first, is last), in the order of the kernel's tables.
@@ -97,8 +98,9 @@ def _replacement(old: str, new: str) -> Recipe:
 
 def _pattern_sources(pattern: steps.Regex) -> tuple[str, str]:
     """The pattern for `find_spans`, and one for the characters that it neither consumes nor looks past."""
-    from anytok.patterns import fallback_source, nodes, parse
-    from anytok.unicode.charset import CODE_POINTS, complement, union
+    with importing:
+        from anytok.patterns import fallback_source, nodes, parse
+        from anytok.unicode.charset import CODE_POINTS, complement, union
 
     def consumed(node: nodes.Node) -> CharSet:
         match node:

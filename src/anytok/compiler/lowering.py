@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import assert_never
 
-from anytok import steps
 from anytok.compiler.charsmap import Charsmap
 from anytok.compiler.matching import Replace, Split
 from anytok.compiler.rewriting import MOST_REPLACEMENT_BYTES, Affix, CharMap, SpaceAround, SpellBytes, Strip
 from anytok.compiler.run_map import EVERY_CHAR
-from anytok.compiler.stage import Stage
+from anytok.compiler.stage import StagePlan
 from anytok.compiler.unicode_form import UnicodeForm
 from anytok.patterns import Chars, Choice, Node, Repeat, Sequence, parse
+from anytok.spec import steps
 from anytok.unicode import CharSet, charset_of, complement, intersection, lowercase, named, scripts, union
 
 GPT2_PATTERN = steps.Regex(r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+")
@@ -22,7 +22,7 @@ def _run_of(chars: CharSet) -> Node:
     return Repeat(Chars(chars), 1, None)
 
 
-def lower(step: steps.Step) -> Iterator[Stage]:
+def lower(step: steps.Step) -> Iterator[StagePlan]:
     match step:
         case steps.UnicodeForm():
             yield UnicodeForm(step)
@@ -89,7 +89,7 @@ def lower(step: steps.Step) -> Iterator[Stage]:
             assert_never(step)
 
 
-def _lower_bert_normalizer(step: steps.BertNormalizer) -> Iterator[Stage]:
+def _lower_bert_normalizer(step: steps.BertNormalizer) -> Iterator[StagePlan]:
     if step.clean_text:
         dropped = named("bert_control")
         spaces = intersection(named("white_space"), complement(union(dropped, charset_of([ord(" ")]))))

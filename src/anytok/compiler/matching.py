@@ -1,17 +1,17 @@
 """Stages that act on a pattern's matches."""
 
 from array import array
-from functools import cached_property
 from itertools import product
 from operator import or_
 
 from anytok._kernel import run_starts
 from anytok.compiler.obstacles import SPACE, Obstacles
 from anytok.compiler.run_map import EVERY_CHAR, RunMap, char_table
-from anytok.compiler.stage import Stage, Tables
+from anytok.compiler.stage import StagePlan, Tables
 from anytok.patterns import Automaton, Node, build_automaton, fallback_source
 from anytok.patterns.automaton import DEAD, START
-from anytok.steps import Behavior
+from anytok.spec.steps import Behavior
+from anytok.support.memo import cached_property
 from anytok.unicode import CODE_POINTS, CharSet
 
 GAP, MATCH = 0, 1
@@ -58,7 +58,7 @@ class Restarts:
         self.rights += [self.rights[space]] * count
 
 
-class PatternStage(Stage):
+class PatternStage(StagePlan):
     def __init__(self, pattern: Node) -> None:
         self.pattern = pattern
         self.automaton = build_automaton(pattern)

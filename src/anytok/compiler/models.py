@@ -23,12 +23,12 @@ from anytok._kernel import (
     encode_each,
     merges_any,
 )
-from anytok.byte_alphabet import unspell
 from anytok.compiler.obstacles import KIND_COUNT, MARKER, MARKER_KIND, OTHER_KIND
 from anytok.compiler.stage import Tables
 from anytok.errors import UnsupportedError
 from anytok.spec import BPE, Model, Unigram, Vocab, WordLevel, WordPiece
-from anytok.steps import Prepend, Step
+from anytok.spec.byte_alphabet import unspell
+from anytok.spec.steps import Prepend, Step
 
 GREATEST_SCORE = 1e30
 # The tables of a sink that follows no pipeline and gives ids alone.

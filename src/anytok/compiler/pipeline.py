@@ -4,7 +4,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterable
 
-from anytok import limits, steps
+from anytok import limits
 from anytok._kernel import Engine
 from anytok.compiler.added_tokens import AddedTokens
 from anytok.compiler.lowering import lower
@@ -12,9 +12,9 @@ from anytok.compiler.models import BARE_SINK, can_take_bytes, word_start_of
 from anytok.compiler.obstacles import Obstacles
 from anytok.compiler.rewriting import SpellBytes
 from anytok.compiler.run_map import EVERY_CHAR, all_bits, char_table, from_set
-from anytok.compiler.stage import Stage, Tables
+from anytok.compiler.stage import StagePlan, Tables
 from anytok.errors import UnsupportedError
-from anytok.spec import AddedToken, Spec, Vocab
+from anytok.spec import AddedToken, Spec, Vocab, steps
 from anytok.unicode import CODE_POINTS, CharSet, charset_of, named, union
 
 # Each stage has a flag, which some characters set to wake it. The stages of a long pipeline share the last.
@@ -35,9 +35,9 @@ class Pipeline:
         if len(spec.normalizers) + len(spec.pre_tokenizers) > limits.MAX_STEPS:
             raise UnsupportedError(f"the pipeline has more than {limits.MAX_STEPS} steps")
         self.spec = spec
-        self._tables: dict[Stage, Tables] = {}
+        self._tables: dict[StagePlan, Tables] = {}
         normalizers, pre_tokenizers = _lower_all(spec.normalizers), _lower_all(spec.pre_tokenizers)
-        self.byte_level = (
+        self.feeds_bytes = (
             can_take_bytes(spec.model) and bool(pre_tokenizers) and isinstance(pre_tokenizers[-1], SpellBytes)
         )
         self.word_start = word_start_of(spec.model, spec.pre_tokenizers)
@@ -48,10 +48,10 @@ class Pipeline:
         for text, token in later.items():
             self.tokens[token.id] = text
         self.stages = [*self._extract(raw), *normalizers, *self._extract(later), *pre_tokenizers]
-        if self.byte_level or self.word_start:
+        if self.feeds_bytes or self.word_start:
             self.stages.pop()
 
-    def _extract(self, tokens: dict[str, AddedToken]) -> list[Stage]:
+    def _extract(self, tokens: dict[str, AddedToken]) -> list[StagePlan]:
         passes: dict[int, dict[str, AddedToken]] = {}
         for text, token in tokens.items():
             if text:
@@ -60,7 +60,7 @@ class Pipeline:
             raise UnsupportedError(f"the added tokens have more than {limits.MAX_STEPS} different lengths")
         return [AddedTokens(passes[length], self.spec.added_token_spaces) for length in sorted(passes, reverse=True)]
 
-    def _as_normalized(self, tokens: list[AddedToken], normalizers: list[Stage]) -> dict[str, AddedToken]:
+    def _as_normalized(self, tokens: list[AddedToken], normalizers: list[StagePlan]) -> dict[str, AddedToken]:
         engine = self.echo(normalizers) if normalizers and tokens else None
         by_text: dict[str, AddedToken] = {}
         for token in tokens:
@@ -75,14 +75,14 @@ class Pipeline:
                 )
         return by_text
 
-    def echo(self, stages: list[Stage]) -> Engine:
+    def echo(self, stages: list[StagePlan]) -> Engine:
         """An engine whose `explain` gives the pieces that come out of `stages`."""
         obstacles = Obstacles()
         obstacles.forbid_all()
         tables = BARE_SINK | self._chain(stages, obstacles) | {"trims": []}
         return Engine(tables, {"kind": "echo", "unk_id": None})
 
-    def _chain(self, stages: list[Stage], obstacles: Obstacles) -> Tables:
+    def _chain(self, stages: list[StagePlan], obstacles: Obstacles) -> Tables:
         wakes = array("Q", bytes(8 * 256))
         chain, concerns = [], []
         for index, stage in enumerate(stages):
@@ -128,7 +128,7 @@ class Pipeline:
         return {"trims": trims, "token_blanks": counts.tobytes(), "blank_chars": char_table(from_set(chars))}
 
 
-def _lower_all(listed: Iterable[steps.Step]) -> list[Stage]:
+def _lower_all(listed: Iterable[steps.Step]) -> list[StagePlan]:
     return [stage for step in listed for stage in lower(step)]
 
 

@@ -4,17 +4,17 @@ from array import array
 from collections.abc import Mapping
 
 from anytok._kernel import SAME_CHAR_BYTE
-from anytok.byte_alphabet import ALPHABET
 from anytok.compiler.obstacles import Obstacles, Side
 from anytok.compiler.run_map import EVERY_CHAR, char_table, from_ranges, from_set
-from anytok.compiler.stage import CLOSES, OPENS, STARTS_TEXT, Stage, Tables
+from anytok.compiler.stage import CLOSES, OPENS, STARTS_TEXT, StagePlan, Tables
 from anytok.errors import UnsupportedError
+from anytok.spec.byte_alphabet import ALPHABET
 from anytok.unicode import CharSet, charset_of, complement, union
 
 MOST_REPLACEMENT_BYTES = 255
 
 
-class CharMap(Stage):
+class CharMap(StagePlan):
     """Replaces each character of some ranges (first, last, replacement)."""
 
     def __init__(self, ranges: list[tuple[int, int, str]]) -> None:
@@ -63,7 +63,7 @@ class SpaceAround(CharMap):
         return b" " + SAME_CHAR_BYTE + b" "
 
 
-class SpellBytes(Stage):
+class SpellBytes(StagePlan):
     def tables(self) -> Tables:
         return {"kind": "spell_bytes", "alphabet": array("I", map(ord, ALPHABET)).tobytes()}
 
@@ -77,7 +77,7 @@ class SpellBytes(Stage):
         side.masks = from_ranges(ascii_ranges, side.over(charset_of(map(ord, beyond_ascii))))
 
 
-class Affix(Stage):
+class Affix(StagePlan):
     """Puts `content` before each piece, or after it."""
 
     def __init__(self, content: str, after: bool = False, unless_present: bool = False, first_only: bool = False):
@@ -102,7 +102,7 @@ class Affix(Stage):
         inner.add(complement(charset_of([ord(self.content[0])])) if self.unless_present else EVERY_CHAR, bit)
 
 
-class Strip(Stage):
+class Strip(StagePlan):
     def __init__(self, chars: CharSet, left: bool, right: bool) -> None:
         self.chars, self.left, self.right = chars, left, right
         self.heeds = (OPENS if left else 0) | (CLOSES if right else 0)

@@ -13,7 +13,7 @@ Tables = dict[str, Any]
 OPENS, CLOSES, STARTS_TEXT, NO_SPECIALS = EDGE_FLAGS
 
 
-class Stage(ABC):
+class StagePlan(ABC):
     # The flags that the stage looks at.
     heeds = 0
     # Whether `pull_back` works out `Obstacles.spaced`.

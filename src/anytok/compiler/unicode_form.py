@@ -2,11 +2,11 @@
 
 from array import array
 
-from anytok import steps
 from anytok._kernel import UNICODE_FORM_FIELDS, build_pair_table
 from anytok.compiler.obstacles import SPACE, Obstacles
 from anytok.compiler.run_map import EVERY_CHAR, all_bits, char_table, from_chars, from_set
-from anytok.compiler.stage import Stage, Tables
+from anytok.compiler.stage import StagePlan, Tables
+from anytok.spec import steps
 from anytok.unicode import CharSet, charset_of, normalization, union
 
 UNSTABLE, JOINS_PREVIOUS, DECOMPOSITION_SHIFT = UNICODE_FORM_FIELDS
@@ -16,7 +16,7 @@ LEADING_JAMOS: CharSet = ((0x1100, 0x1112),)
 LATER_JAMOS: CharSet = ((0x1161, 0x1175), (0x11A8, 0x11C2))
 
 
-class UnicodeForm(Stage):
+class UnicodeForm(StagePlan):
     looks_past_spaces = True
 
     def __init__(self, step: steps.UnicodeForm) -> None:

@@ -1,6 +1,6 @@
 """From a corpus to training shards, on one machine or a Ray cluster."""
 
-from anytok.extras import require
+from anytok.support.extras import require
 
 for _module in ("pyarrow", "fsspec", "filelock", "tqdm"):
     require(_module, "corpus")

@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from anytok import lfs, limits
+from anytok import limits
 from anytok.corpus.manifest import Options
 from anytok.corpus.plan import BLOCK_BYTES, Piece, row_group_sizes
 from anytok.errors import TokenizerError
+from anytok.support import lfs
 
 # A column that repeats its texts is stored in far fewer bytes than it has once read.
 _MOST_ROWS = 2048

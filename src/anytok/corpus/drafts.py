@@ -5,9 +5,9 @@ import os
 from contextlib import suppress
 from hashlib import sha256
 
-from anytok.atomic import DRAFT_SUFFIX
 from anytok.corpus.manifest import File
 from anytok.errors import TokenizerError
+from anytok.support.atomic import DRAFT_SUFFIX
 
 WORK_FOLDER = ".anytok"
 _WRITE_BACK_BYTES = 16 << 20

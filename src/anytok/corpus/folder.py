@@ -14,10 +14,10 @@ import msgspec
 from filelock import FileLock, Timeout
 from msgspec.structs import asdict, replace
 
-from anytok.atomic import DRAFT_SUFFIX, replace_files
 from anytok.corpus.drafts import WORK_FOLDER, Draft
 from anytok.corpus.manifest import MANIFEST_NAME, Manifest, Receipt, Shard, read_manifest
 from anytok.errors import TokenizerError, UnsupportedError
+from anytok.support.atomic import DRAFT_SUFFIX, replace_files
 
 _SHARD_FILE = re.compile(r"shard-\d{6}-\d{5}\.(bin|idx|ds|ds\.index|ds\.metadata|parquet)")
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from anytok import lfs
 from anytok.corpus.inputs import Source
 from anytok.corpus.manifest import Options
 from anytok.errors import TokenizerError
+from anytok.support import lfs
 
 # How much input is parsed and encoded at a time. A shard can end only between blocks.
 BLOCK_BYTES = 2 << 20

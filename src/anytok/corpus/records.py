@@ -42,7 +42,7 @@ def encode_block(tokenizer: Tokenizer, options: Options, block: Block) -> Encode
         return Encoded(np.empty(0, options.dtype), np.empty(0, np.int32), 1, [(1, reason)])
     with suppress(_IrregularError, pa.ArrowInvalid, TokenizerError):
         data, bounds, lines = _texts(block, options.field)
-        ids, starts = tokenizer._encode_utf8(memoryview(data), bounds.data, True, False, 1)
+        ids, starts = tokenizer.core.encode_utf8(memoryview(data), bounds.data, True, False, 1)
         lengths = np.diff(np.frombuffer(starts, np.int64)).astype(np.int32)
         return Encoded(np.frombuffer(ids, np.uint32).astype(options.dtype), lengths, lines, [])
     return _encode_each(tokenizer, options, block)
@@ -109,7 +109,7 @@ def _encode_each(tokenizer: Tokenizer, options: Options, block: Block) -> Encode
         if block.kind in ("jsonl", "lines") and not record.strip():
             continue
         try:
-            rows.append(np.frombuffer(tokenizer._encode_rows((read(record),), True, False, 1)[0], np.uint32))
+            rows.append(np.frombuffer(tokenizer.core.encode_rows((read(record),), True, False, 1)[0], np.uint32))
         except UnicodeDecodeError as error:
             within = record.count(b"\n", 0, error.start) if block.kind == "file" else 0
             hint = "" if block.kind == "column" else "; --encoding can name another"

@@ -126,7 +126,7 @@ def _job(
     name = tokenizer.source.encode(errors="backslashreplace").decode()
     record = TokenizerRecord(name, tokenizer.fingerprint, tokenizer.vocab_size)
     tokenizer = framed(tokenizer, prefix, suffix)
-    before, after = tokenizer._affix_ids(True)
+    before, after = tokenizer.core.affixes(True)
     options = Options(format, dtype, field, bool(lines), list(before), list(after), size, bool(skip_bad), encoding)
     return Job(tokenizer, record, options, folder)
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from threading import Event, Lock
 
-from anytok._kernel import available_cores
 from anytok.corpus.blocks import Block
 from anytok.corpus.manifest import Receipt
 from anytok.corpus.plan import BLOCK_BYTES, Unit
 from anytok.corpus.records import Encoded
 from anytok.corpus.unit import Job, run_unit
 from anytok.errors import TokenizerError
-from anytok.extras import require
+from anytok.support.cores import available_cores
+from anytok.support.extras import require
 
 Advance = Callable[[int], object]
 

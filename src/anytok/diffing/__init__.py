@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
-from anytok import describing, export, steps
+from anytok import export
 from anytok.compiler.lowering import GPT2_PATTERN
 from anytok.diffing.merges import live_merges
 from anytok.patterns import parse
-from anytok.spec import BPE, Model, Spec, Unigram
+from anytok.spec import BPE, Model, Spec, Unigram, describing, steps
 
 Key = TypeVar("Key")
 

@@ -8,8 +8,8 @@ those pairs in the same order merge every text alike, whether they list merges o
 from collections.abc import Callable
 from typing import NamedTuple
 
-from anytok.merge_rule import merge_steps
 from anytok.spec import BPE
+from anytok.spec.merge_rule import merge_steps
 
 Pair = tuple[str, str]
 

@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict
 
-from anytok.atomic import replace_files
 from anytok.errors import TokenizerError
 from anytok.export import added_tokens, components
 from anytok.export.differences import DIFFERENCES, InexactExportError, refuse_unless_accepted
 from anytok.export.models import model_json
-from anytok.formats.configuration import OWN_KEY
+from anytok.formats.huggingface.configuration import OWN_KEY
 from anytok.sources.files import Files
 from anytok.spec import Spec
+from anytok.support.atomic import replace_files
 
 __all__ = ["DIFFERENCES", "InexactExportError", "conventions", "differences", "save", "tokenizer_json"]
 

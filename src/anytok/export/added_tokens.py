@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import regex
 
-from anytok import steps
-from anytok.formats import tokenizer_json
-from anytok.formats.tokenizer_json import AddedEntry
+from anytok.formats.huggingface import tokenizer_json
+from anytok.formats.huggingface.tokenizer_json import AddedEntry
 from anytok.patterns import fallback_source, parse
-from anytok.spec import BPE, AddedToken, Spec, Unigram
+from anytok.spec import BPE, AddedToken, Spec, Unigram, steps
 
 
 def entries(spec: Spec, found: set[str]) -> dict[int, AddedEntry]:

@@ -7,10 +7,9 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from anytok import steps
 from anytok.export.patterns import any_of, pattern_json, whole
-from anytok.formats.json_components import PLAIN_PAIR, PLAIN_SINGLE
-from anytok.spec import Slot, Spec, Vocab
+from anytok.formats.huggingface.components import PLAIN_PAIR, PLAIN_SINGLE
+from anytok.spec import Slot, Spec, Vocab, steps
 
 Json = dict[str, Any]
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}

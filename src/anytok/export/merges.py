@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import product
 
-from anytok.merge_rule import merge_steps
+from anytok.spec.merge_rule import merge_steps
 
 Merge = tuple[str, str]
 # The most characters of pairs of tokens on which ties are tried out.

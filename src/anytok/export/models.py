@@ -6,11 +6,11 @@ from math import inf, nextafter
 
 from msgspec import Raw
 
-from anytok._kernel import serde_float
 from anytok.export import merges
 from anytok.export.components import Json
-from anytok.formats.tokenizer_json import UNKNOWN_PENALTY
+from anytok.formats.huggingface.tokenizer_json import UNKNOWN_PENALTY
 from anytok.spec import BPE, Spec, Unigram, WordLevel, WordPiece
+from anytok.support._compiled import serde_float
 
 
 def model_json(spec: Spec, ids: dict[str, int], found: set[str]) -> Json:

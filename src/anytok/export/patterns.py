@@ -6,7 +6,7 @@ from typing import Any
 
 from anytok.errors import TokenizerError
 from anytok.patterns import fallback_source, parse
-from anytok.steps import Exact, Pattern, Regex
+from anytok.spec.steps import Exact, Pattern, Regex
 
 _POSSESSIVE_COUNT = re.compile(r"(\\p\{\w+\}|\\[a-zA-Z]|\[[^][]*\]|[\w.])(\{[\d,]+\})\+")
 _TEXT_END = re.compile(r"(?<!\\)\$")

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-
 from anytok.errors import TokenizerError
+from anytok.support.imports import imported, importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,34 +15,37 @@ if TYPE_CHECKING:
 
 # Modules with `matches(data)` and `read(data)`, in the order in which they are asked. Each is imported only then.
 READERS = (
-    "tokenizer_json",
-    "tekken",
-    "rank_file",
-    "gguf",
-    "llama2c",
-    "sentencepiece",
+    "huggingface.tokenizer_json",
+    "ranks.tekken",
+    "ranks.rank_file",
+    "gguf.reader",
+    "sentencepiece.llama2c",
+    "sentencepiece.model",
 )
 
 
 def read(files: Files, pattern: str | None = None, special_tokens: Mapping[str, int] | None = None) -> Spec:
     """The tokenizer of `files`, with what its configuration adds. An error names the file that is at fault."""
-    from anytok.formats.configuration import Configuration
-    from anytok.formats.content import opened, refuse_if_empty
+    with importing:
+        from anytok.formats.content import opened, refuse_if_empty
+        from anytok.formats.huggingface.configuration import Configuration
 
     configuration = Configuration(files)
     with opened(files.path) as data:
         refuse_if_empty(data)
         kind = _recognise(data, files.path)
-        if kind == "rank_file":
-            from anytok.formats import rank_file
+        if kind == "ranks.rank_file":
+            with importing:
+                from anytok.formats.ranks import rank_file
 
             spec = rank_file.read(data, pattern, special_tokens, files.encoding)
         elif pattern is not None or special_tokens is not None:
             raise TokenizerError("pattern= and special_tokens= are for rank files, and this is not one; leave them out")
         elif kind in READERS:
-            spec = import_module(f"{__name__}.{kind}").read(data)
+            spec = imported(f"{__name__}.{kind}").read(data)
         else:
-            from anytok.formats import vocab_files
+            with importing:
+                from anytok.formats.huggingface import vocab_files
 
             spec = vocab_files.read(data, files.companions, configuration)
     return configuration.apply(spec)
@@ -51,10 +53,11 @@ def read(files: Files, pattern: str | None = None, special_tokens: Mapping[str, 
 
 def _recognise(data: Buffer, path: str) -> str:
     for kind in READERS:
-        if import_module(f"{__name__}.{kind}").matches(data):
+        if imported(f"{__name__}.{kind}").matches(data):
             return kind
 
-    from anytok.formats import vocab_files
+    with importing:
+        from anytok.formats.huggingface import vocab_files
 
     if vocab_files.matches(data) or path.endswith("vocab.txt"):
         return "vocab_files"

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from mmap import ACCESS_READ, mmap
 
-from anytok import lfs
 from anytok.errors import TokenizerError, UnsupportedError, about
 from anytok.formats.json_text import Buffer
 from anytok.sources.files import GGUF_MAGIC
+from anytok.support import lfs
 
 
 @contextmanager

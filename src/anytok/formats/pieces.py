@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from anytok.formats.checks import damaged
 from anytok.spec import Slot
+from anytok.spec.checks import damaged
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 MARKER = "▁"

@@ -6,14 +6,9 @@ from itertools import count
 from operator import add, eq, itemgetter
 
 from anytok import limits
-from anytok.errors import TokenizerError, UnsupportedError
-from anytok.formats.checks import check_size, check_tokens
+from anytok.errors import TokenizerError
 from anytok.spec import Vocab
-
-
-def check_limit(amount: int, limit: int, what: str) -> None:
-    if amount > limit:
-        raise UnsupportedError(f"{what} is {amount:,}, past anytok's limit of {limit:,}")
+from anytok.spec.checks import check_limit, check_size, check_tokens
 
 
 def tokens_by_id(ids: dict[str, int]) -> Vocab:

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import Any, TypeVar, overload
 
+from anytok.core import Core
 from anytok.inputs.padding import Layout
 from anytok.inputs.rows import Rows
 from anytok.inputs.sequences import Sequences
-
-if TYPE_CHECKING:
-    from anytok.tokenizer import Tokenizer
+from anytok.support.memo import cached_property
 
 T = TypeVar("T")
 
@@ -52,7 +50,7 @@ class Alignment:
 
     @cached_property
     def tokens(self) -> list[str]:
-        spelt = self._batch.tokenizer.vocabulary.unnormalized
+        spelt = self._batch.core.vocabulary.unnormalized
         runs = self._rows.runs(self._row, Sequences.tokens, spelt)
         return self._padded(runs, "" if self._batch.pad_id is None else spelt(self._batch.pad_id))
 
@@ -62,8 +60,8 @@ class Alignments(Sequence[Alignment]):
 
     row_type = Alignment
 
-    def __init__(self, tokenizer: Tokenizer, rows: Rows, layout: Layout, pad_id: int | None) -> None:
-        self.tokenizer, self.rows, self.layout, self.pad_id = tokenizer, rows, layout, pad_id
+    def __init__(self, core: Core, rows: Rows, layout: Layout, pad_id: int | None) -> None:
+        self.core, self.rows, self.layout, self.pad_id = core, rows, layout, pad_id
         self._made: dict[int, Alignment] = {}
 
     def __len__(self) -> int:

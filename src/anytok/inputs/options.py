@@ -1,9 +1,8 @@
 """The values that a batch's options may have."""
 
-from operator import index
-from typing import Any, Literal
+from typing import Literal, TypedDict
 
-from anytok.errors import TokenizerError
+from anytok.support.options import check_choice
 
 Side = Literal["right", "left"]
 Padding = bool | Literal["longest", "max_length", "do_not_pad"]
@@ -11,19 +10,32 @@ Strategy = Literal["longest_first", "only_first", "only_second", "do_not_truncat
 Tensors = Literal["np", "pt"] | None
 
 
-def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
-    if value not in choices:
-        raise TokenizerError(f"{name} can't be {value!r}; pass one of {', '.join(map(repr, choices))}")
+class CallOptions(TypedDict, total=False):
+    """The keywords of calling a tokenizer, which mean what they do in transformers.
+
+    `add_special_tokens` and `return_attention_mask` are true unless given, and the others false or None.
+    """
+
+    add_special_tokens: bool
+    parse_special: bool | None
+    is_split_into_words: bool
+    padding: Padding
+    padding_side: Side | None
+    pad_to_multiple_of: int | None
+    truncation: bool | Strategy
+    truncation_side: Side | None
+    max_length: int | None
+    stride: int
+    return_tensors: Tensors
+    return_attention_mask: bool
+    return_token_type_ids: bool | None
+    return_special_tokens_mask: bool
+    return_offsets_mapping: bool
+    return_overflowing_tokens: bool
+    return_length: bool
 
 
 def read_padding(padding: Padding) -> Padding:
     """`padding`, in a spelling that is false if there is none."""
     check_choice("padding", padding, (False, True, "longest", "max_length", "do_not_pad"))
     return padding != "do_not_pad" and padding
-
-
-def check_count(name: str, value: Any, least: int = 0) -> int:
-    count = index(value)
-    if count < least:
-        raise TokenizerError(f"{name} must be at least {least}, not {count}")
-    return count

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from anytok._kernel import list_column, pad_column
 from anytok.errors import TokenizerError
 from anytok.inputs.batch import Batch
-from anytok.inputs.options import Padding, Side, Tensors, check_choice, check_count, read_padding
+from anytok.inputs.options import Padding, Side, Tensors, read_padding
+from anytok.support.imports import importing
+from anytok.support.options import check_choice, check_count
 
 
 class Layout:
@@ -87,7 +89,8 @@ def _target_length(longest: int, padding: Padding, max_length: int | None, multi
 
 def _torch() -> Any:
     try:
-        import torch
+        with importing:
+            import torch
     except ModuleNotFoundError as error:
         raise TokenizerError('return_tensors="pt" needs PyTorch; run: pip install torch') from error
     return torch

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from anytok._kernel import RowTable
+from anytok.core import Core
 from anytok.inputs.sequences import Sequences
 from anytok.inputs.truncation import Truncation
-from anytok.spec import Slot
 
 T = TypeVar("T")
 
@@ -20,7 +19,8 @@ T = TypeVar("T")
 class Template:
     """A `Spec`'s slots as lists, with an entry for each text and for each fixed id."""
 
-    def __init__(self, slots: tuple[Slot, ...], add_special_tokens: bool) -> None:
+    def __init__(self, core: Core, is_pair: bool, add_special_tokens: bool) -> None:
+        slots = core.spec.pair if is_pair else core.spec.single
         # Which text stands in each entry, or None for a fixed id.
         self.texts: list[int | None] = []
         self.ids: list[int] = []
@@ -35,9 +35,6 @@ class Template:
         self.fixed_count = sum(self.is_fixed)
         # With no fixed ids, a pair's types are a default that no model was trained on.
         self.uses_types = any(slot.type_id for slot in slots) and any(slot.content not in ("A", "B") for slot in slots)
-
-
-template_of = lru_cache(maxsize=64)(Template)
 
 
 class Rows:

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import accumulate, chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anytok.offsets import Encoding
-
-if TYPE_CHECKING:
-    from anytok.tokenizer import Tokenizer
+from anytok.core import Core
+from anytok.encoding.offsets import Tokenization
 
 
 class Sequences:
@@ -23,31 +21,31 @@ class Sequences:
 
     def __init__(
         self,
-        tokenizer: Tokenizer,
+        core: Core,
         texts: Sequence[Any],
         split: bool,
         parse_special: bool | None,
         tails: Sequence[str] | None = None,
     ) -> None:
         self._has_tails = tails is not None
-        self._tokenizer, self._split, self._parse_special = tokenizer, split, parse_special
+        self._core, self._split, self._parse_special = core, split, parse_special
         if split and any(isinstance(words, str) for words in texts):
             raise TypeError("with is_split_into_words, each text must be a list of words")
         # A copy, because offsets are worked out later and the caller's lists may change meanwhile.
         self._texts: tuple[Any, ...] = tuple(map(tuple, texts) if split else texts)
         parts = tuple(chain.from_iterable(self._texts)) if split else tuple(tails or self._texts)
-        self.ids, self.starts = tokenizer._encode_rows(parts, False, parse_special, None)
+        self.ids, self.starts = core.encode_rows(parts, False, parse_special, None)
         if split:
             self._word_starts = np.frombuffer(self.starts, np.int64)
             self._first_words = [0, *accumulate(map(len, self._texts))]
             self.starts = self._word_starts[self._first_words]
-        self._encodings: dict[int, list[Encoding]] = {}
+        self._encodings: dict[int, list[Tokenization]] = {}
 
-    def _encoded(self, text: int) -> list[Encoding]:
-        """The text's `Encoding`, or that of each of its words. Overflow asks for it once for every window."""
+    def _encoded(self, text: int) -> list[Tokenization]:
+        """The text's `Tokenization`, or that of each of its words. Overflow asks for it once for every window."""
         if text not in self._encodings:
             parts = self._texts[text] if self._split else [self._texts[text]]
-            self._encodings[text] = [Encoding(self._tokenizer, part, False, self._parse_special) for part in parts]
+            self._encodings[text] = [Tokenization(self._core, part, False, self._parse_special) for part in parts]
         return self._encodings[text]
 
     def skipped(self, text: int) -> int:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from itertools import chain, product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from anytok.core import Core
+from anytok.core.cursor import AT_CUT, AT_START
 from anytok.errors import TokenizerError
 from anytok.inputs.options import Side, Strategy
-
-if TYPE_CHECKING:
-    from anytok.tokenizer import Tokenizer
 
 # A text is read in parts only if it has this many characters for each token wanted. A shorter one is quicker whole.
 LONG_CHARS_PER_TOKEN = 16
@@ -75,9 +74,7 @@ class Truncation(NamedTuple):
         return [(max(length - start - size, 0), min(size, length - start)) for start in starts]
 
 
-def shortened(
-    tokenizer: Tokenizer, inputs: list[list[str]], truncation: Truncation, parse_special: bool
-) -> list[list[str]]:
+def shortened(core: Core, inputs: list[list[str]], truncation: Truncation, parse_special: bool) -> list[list[str]]:
     """The first texts and any second ones, less what `truncation` is sure to drop from those that are long."""
     longest_whole = truncation.longest_read_whole
     # An odd token goes to the longer of a pair, so it must stay plain which one that is.
@@ -89,8 +86,8 @@ def shortened(
             other = inputs[1 - side][sample]
             if len(other) >= len(text):
                 return text
-            count = max(count, tokenizer.count(other, False, parse_special) + 1)
-        return _enough_of(tokenizer, text, count, truncation.side, parse_special)
+            count = max(count, core.count(other, False, parse_special) + 1)
+        return _enough_of(core, text, count, truncation.side, parse_special)
 
     return [
         [enough(side, sample) if len(text) > longest_whole else text for sample, text in enumerate(texts)]
@@ -98,15 +95,15 @@ def shortened(
     ]
 
 
-def _enough_of(tokenizer: Tokenizer, text: str, count: int, side: Side, parse_special: bool) -> str:
+def _enough_of(core: Core, text: str, count: int, side: Side, parse_special: bool) -> str:
     """A head of `text` with the same first `count` tokens, or if the left `side` is to go, a tail with the same last.
 
     It runs one cut further than those tokens, because a pipeline may treat the very edge of a text differently.
     """
-    engine = tokenizer._engine
+    engine = core.engine
     if side == "left" and engine.sums:
         return text
-    found, total, step = 0, 0.0, FIRST_CHARS_PER_TOKEN * count + 1
+    found, cursor, step = 0, AT_START if side == "right" else AT_CUT, FIRST_CHARS_PER_TOKEN * count + 1
     edge = 0 if side == "right" else len(text)
     while found < count:
         if side == "right":
@@ -115,9 +112,9 @@ def _enough_of(tokenizer: Tokenizer, text: str, count: int, side: Side, parse_sp
             end, start = edge, (edge := engine.previous_cut(text, edge - step))
         if edge in (0, len(text)):
             return text
-        ids, total = tokenizer._encode_part(
-            text[start:end], parse_special=parse_special, opens=start == 0, closes=end == len(text), total=total
-        )
+        ids, after = cursor.encode(core, text[start:end], parse_special, closes=end == len(text))
+        # A tail is read backwards, so each of its parts starts at a cut.
+        cursor = after if side == "right" else AT_CUT
         found += len(ids)
         step = (count - found) * FIRST_CHARS_PER_TOKEN + step // 2
     return text[: engine.next_cut(text, edge + 1)] if side == "right" else text[engine.previous_cut(text, edge - 1) :]

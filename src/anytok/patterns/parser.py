@@ -18,7 +18,7 @@ from anytok.patterns.nodes import (
 )
 from anytok.patterns.rewrites import unsound_rewrite
 from anytok.patterns.scanner import DIGITS, Scanner
-from anytok.steps import Exact, Regex
+from anytok.spec.steps import Exact, Regex
 from anytok.unicode import charset_of, complement, union
 from anytok.unicode.tables import case_expansions, case_variants
 

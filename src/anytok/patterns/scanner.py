@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from anytok import limits
 from anytok.errors import TokenizerError, UnsupportedError
-from anytok.steps import Regex
+from anytok.spec.steps import Regex
 
 DIGITS = frozenset("0123456789")
 

@@ -7,6 +7,7 @@ import os
 from anytok.errors import TokenizerError
 from anytok.sources.files import Files, in_folder
 from anytok.sources.short_names import ENCODINGS, RANK_FILES, REPOSITORIES, near_names
+from anytok.support.imports import importing
 
 _FILE_ENDINGS = ("", ".json", ".model", ".tiktoken", ".gguf")
 _NAME_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./")
@@ -88,7 +89,8 @@ def _on_search_path(name: str) -> Files | None:
 
 
 def _on_hub(name: str, revision: str | None, token: str | bool | None) -> Files:
-    from anytok.sources import hub
+    with importing:
+        from anytok.sources import hub
 
     if name in REPOSITORIES:
         # A short name stands for one tokenizer for good, so its cached copy needs no check for a newer one.

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import os
 
-from anytok import table_cache
 from anytok.errors import TokenizerError
 from anytok.sources.files import Files, choose, companions, in_folder
+from anytok.support import table_cache
+from anytok.support.imports import importing
 
 
 def fetch(repository: str, revision: str | None, token: str | bool | None, *, settled: bool) -> Files:
@@ -22,7 +23,8 @@ def fetch(repository: str, revision: str | None, token: str | bool | None, *, se
     if (settled or _is_commit(revision)) and (files := copy.whole()):
         return files
 
-    from anytok.sources import hub_client
+    with importing:
+        from anytok.sources import hub_client
 
     try:
         commit, listing = hub_client.list_files(repository, revision, token)

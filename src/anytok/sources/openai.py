@@ -7,6 +7,7 @@ import os
 from anytok.errors import TokenizerError
 from anytok.sources.offline import offline_switch
 from anytok.sources.short_names import RANK_FILES
+from anytok.support.imports import importing
 
 ADDRESS = "https://openaipublic.blob.core.windows.net/encodings/"
 _TIMEOUT_SECONDS = 30
@@ -18,10 +19,11 @@ def address(encoding: str) -> str:
 
 
 def fetch(encoding: str, sha256: str) -> bytes:
-    import hashlib
-    from contextlib import suppress
+    with importing:
+        import hashlib
+        from contextlib import suppress
 
-    from anytok.atomic import replace_files
+        from anytok.support.atomic import replace_files
 
     url, folder = address(encoding), _tiktoken_cache()
     path = os.path.join(folder, hashlib.sha1(url.encode(), usedforsecurity=False).hexdigest())
@@ -41,15 +43,17 @@ def fetch(encoding: str, sha256: str) -> bytes:
 
 def _tiktoken_cache() -> str:
     """The folder, which is empty if the user has turned that cache off."""
-    from tempfile import gettempdir
+    with importing:
+        from tempfile import gettempdir
 
     chosen = os.environ.get("TIKTOKEN_CACHE_DIR", os.environ.get("DATA_GYM_CACHE_DIR"))
     return os.path.join(gettempdir(), "data-gym-cache") if chosen is None else chosen
 
 
 def _download(url: str) -> bytes:
-    from http.client import HTTPException
-    from urllib.request import urlopen
+    with importing:
+        from http.client import HTTPException
+        from urllib.request import urlopen
 
     remedy = f"put {url.rpartition('/')[2]} in a folder on ANYTOK_PATH"
     if switch := offline_switch():

@@ -1,5 +1,7 @@
 """The short names. Each points at its publisher's own copy."""
 
+from anytok.support.imports import importing
+
 REPOSITORIES = {
     "gpt-2": "openai-community/gpt2",
     "gpt2": "openai-community/gpt2",
@@ -43,7 +45,8 @@ def names() -> dict[str, str]:
 
 def near_names(name: str) -> list[str]:
     """The short names that someone who wrote `name` may have meant."""
-    from difflib import get_close_matches
+    with importing:
+        from difflib import get_close_matches
 
     spellings = {target.rpartition("/")[2].lower(): short for short, target in reversed(names().items())}
     spellings |= {short: short for short in names()}

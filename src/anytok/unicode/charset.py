@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import chain
 
-from anytok._kernel import merge_spans
+from anytok.support._compiled import merge_spans
 
 CharSet = tuple[tuple[int, int], ...]
 

@@ -6,9 +6,10 @@ import msgspec
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from anytok import describing, limits
+from anytok import limits
 from anytok.comparison import Failure, Result, compare, compare_texts, fewest, languages
 from anytok.sources.short_names import names
+from anytok.spec import describing
 from anytok.web.shelf import Shelf
 
 
@@ -125,10 +126,10 @@ def _entry(result: Result | Failure, wins: bool, body: CompareBody) -> dict[str,
     entry = result.figures() | {"fewest": wins, "ids": [], "pieces": [], "vocabulary": {}}
     if isinstance(result, Failure):
         return entry
-    tokenizer = result.layout.tokenizer
+    core = result.layout.core
     pieces = list(result.layout.pieces(body.start, body.end, gaps=body.gaps))
     ids = [id_ for piece in pieces for id_ in piece.ids]
-    vocabulary = {id_: (tokenizer.id_to_token(id_), tokenizer.token_bytes(id_).hex(" ")) for id_ in set(ids)}
+    vocabulary = {id_: (core.vocabulary.token(id_), core.decoder.token_bytes(id_).hex(" ")) for id_ in set(ids)}
     return entry | {"ids": ids, "pieces": pieces, "vocabulary": vocabulary}
 
 

@@ -8,7 +8,7 @@ from anytok import limits
 from anytok.comparison import DEFAULT_TOKENIZERS, Failure
 from anytok.errors import TokenizerError
 from anytok.loading import load, load_name
-from anytok.terminal import escape
+from anytok.support.terminal import escape
 from anytok.tokenizer import Tokenizer
 
 

@@ -1,0 +1,1 @@
+"""Encoding beyond a list of ids: batches, offsets, streams and budgets."""

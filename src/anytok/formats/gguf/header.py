@@ -1,0 +1,114 @@
+"""The key-value pairs at the start of a GGUF file. The tensors after them are never touched.
+
+The `gguf` package builds a numpy array for each string, which takes seconds for one vocabulary.
+"""
+
+import struct
+from typing import Any, TypeVar
+
+from anytok import limits
+from anytok.errors import UnsupportedError
+from anytok.formats.json_text import Buffer
+from anytok.sources.files import GGUF_MAGIC
+from anytok.spec.checks import check_limit, damaged, decoded
+
+_STRING, _ARRAY = 8, 9
+# The `struct` code of each of the other types.
+_CODES = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
+_LENGTH = struct.Struct("<Q")
+_MAX_KEYS = 1 << 16
+T = TypeVar("T")
+
+
+class Header:
+    def __init__(self, data: Buffer) -> None:
+        self._data = data
+        self._position = len(GGUF_MAGIC)
+        self._values: dict[str, Any] = {}
+        try:
+            self._read_pairs()
+        except (struct.error, OverflowError):
+            raise damaged("the header ends early") from None
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self._values)
+
+    def number(self, key: str) -> int | None:
+        return self._typed(key, int)
+
+    def flag(self, key: str, default: bool) -> bool:
+        value = self._typed(key, bool)
+        return default if value is None else value
+
+    def text(self, key: str) -> str:
+        return decoded([self._typed(key, bytes) or b""])[0]
+
+    def texts(self, key: str) -> list[str] | None:
+        values = self._typed(key, list)
+        return None if values is None else decoded(values)
+
+    def numbers(self, key: str) -> tuple[Any, ...]:
+        return self._typed(key, tuple) or ()
+
+    def integers(self, key: str) -> tuple[int, ...]:
+        values = self.numbers(key)
+        if values and type(values[0]) is not int:
+            raise damaged(f"{key} has the wrong type")
+        return values
+
+    def _typed(self, key: str, expected: type[T]) -> T | None:
+        value = self._values.get(key)
+        if value is not None and type(value) is not expected:
+            raise damaged(f"{key} has the wrong type")
+        return value
+
+    def _read_pairs(self) -> None:
+        version, _tensor_count, pair_count = self._unpack("IQQ")
+        if version not in (2, 3):
+            kind = f"version {version}" if version & 0xFFFF else "in big-endian order"
+            raise UnsupportedError(f"GGUF {kind} is not supported; convert the model again with llama.cpp")
+        check_limit(pair_count, _MAX_KEYS, "the number of keys")
+        for _ in range(pair_count):
+            [key] = decoded(self._strings(1))
+            [kind] = self._unpack("I")
+            if key in self._values:
+                raise damaged(f"the key {key[:60]!r} is there twice")
+            self._values[key] = self._items(*self._unpack("IQ")) if kind == _ARRAY else self._items(kind, 1)[0]
+
+    def _items(self, kind: int, count: int) -> list[bytes] | tuple[Any, ...]:
+        if count > len(self._data) - self._position:
+            raise damaged("the header ends early")
+        check_limit(count, limits.MAX_MERGES, "the length of an array")
+        if kind == _STRING:
+            return self._strings(count)
+        if kind == _ARRAY:
+            raise UnsupportedError("its header has an array of arrays, which llama.cpp does not read either")
+        if kind not in _CODES:
+            raise damaged(f"a value has the unknown type {kind}")
+        return self._unpack(f"{count}{_CODES[kind]}")
+
+    def _unpack(self, codes: str) -> tuple[Any, ...]:
+        layout = struct.Struct("<" + codes)
+        start = self._position
+        self._move_to(start + layout.size)
+        return layout.unpack_from(self._data, start)
+
+    def _strings(self, count: int) -> list[bytes]:
+        data, end, length_at = self._data, self._position, _LENGTH.unpack_from
+        last = min(len(data), limits.MAX_FILE_BYTES)
+        strings = []
+        for _ in range(count):
+            start = end + 8
+            end = start + length_at(data, end)[0]
+            if end > last:
+                break
+            strings.append(data[start:end])
+        self._move_to(end)
+        return strings
+
+    def _move_to(self, position: int) -> None:
+        if position > len(self._data):
+            raise damaged("the header ends early")
+        check_limit(position, limits.MAX_FILE_BYTES, "the size of the header")
+        self._position = position

@@ -1,0 +1,1 @@
+"""Hugging Face's formats: tokenizer.json, vocabulary files, and a model's configuration."""

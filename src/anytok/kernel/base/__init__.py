@@ -1,0 +1,1 @@
+"""Memory, UTF-8, and the tables for looking things up."""

@@ -1,0 +1,1 @@
+"""From ids to text, at once or as a stream."""

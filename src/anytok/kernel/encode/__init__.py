@@ -1,0 +1,1 @@
+"""From texts to ids: cuts, the cache of words, workers and threads."""

@@ -1,0 +1,331 @@
+"""Encodes many texts, or one long one, on several threads.
+
+The texts are divided at cuts into tasks of about equal size. Each thread encodes a task into its own small buffer,
+which stays in the processor's cache, and results are copied to their final place in order. A result that is early
+waits, but its thread does not.
+"""
+
+from time import sleep
+
+import cython
+from cython import Py_ssize_t, p_longlong, p_uchar, p_uint, pointer, ulonglong
+from cython.cimports.anytok.kernel.base.cpu import prefetch
+from cython.cimports.cpython.pythread import (
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
+from cython.cimports.libc.stdlib import free
+from cython.cimports.libc.string import memcpy
+
+from anytok.support.cores import available_cores, capped
+from anytok.support.imports import imported
+
+if not cython.compiled:
+    from anytok.kernel.base.memory import Buffer, check_unbroken
+    from anytok.kernel.base.source import Source, skip_units
+    from anytok.kernel.encode.engine import GIL_KEPT_UNITS, Engine
+    from anytok.kernel.encode.worker import Worker
+    from anytok.kernel.stages.stage import CLOSES, OPENS, STARTS_TEXT, Sink
+
+TASK_UNITS = cython.declare(cython.const[Py_ssize_t], 1 << 15)
+UNITS_PER_ROW = cython.declare(cython.const[Py_ssize_t], 16)  # what a row costs by itself
+TASKS_PER_THREAD = cython.declare(cython.const[Py_ssize_t], 2)  # fewer would not repay starting it
+SLOTS_PER_TASK = cython.declare(cython.const[Py_ssize_t], 1024)  # of the cache, for its new words in common prose
+
+if cython.compiled:
+    Task = cython.struct(
+        first_row=Py_ssize_t, start=Py_ssize_t, last_row=Py_ssize_t, end=Py_ssize_t, ids=p_uchar, count=Py_ssize_t
+    )
+else:
+
+    class Task:
+        """From unit `start` of one row to unit `end` of another. `ids` holds a result while it waits."""
+
+        first_row: Py_ssize_t
+        start: Py_ssize_t
+        last_row: Py_ssize_t
+        end: Py_ssize_t
+        ids: p_uchar
+        count: Py_ssize_t
+
+
+@cython.final
+@cython.cclass
+class Affixes:
+    """The ids that are put around a text."""
+
+    store: Buffer
+    before: Py_ssize_t
+    after: Py_ssize_t
+
+    def __init__(self, prefix: list[int], suffix: list[int]) -> None:
+        self.store = Buffer()
+        self.before, self.after = len(prefix), len(suffix)
+        self.store.reserve(4 * (self.before + self.after))
+        index: Py_ssize_t
+        for index, token in enumerate([*prefix, *suffix]):
+            cython.cast(p_uint, self.store.data)[index] = token
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def write(self, worker: Worker, closing: cython.bint) -> cython.int:
+        """Append the prefix, or the suffix, to a worker's ids."""
+        count: Py_ssize_t = self.after if closing else self.before
+        if count:
+            worker.sink.make_room(count)
+            memcpy(worker.sink.words() + worker.sink.length, self.store.data + 4 * closing * self.before, 4 * count)
+            worker.sink.length += count
+        return 0
+
+
+@cython.final
+@cython.cclass
+class Batch:
+    """Fill `rows`, keep their texts alive, and `run`. The ids are then in `ids`, and each row's start in `starts`."""
+
+    engine: Engine
+    affixes: Affixes
+    flags: ulonglong
+    keeps_ids: cython.bint
+    row_store: Buffer
+    rows: pointer[Source]
+    row_count: Py_ssize_t
+    task_store: Buffer
+    task_count: Py_ssize_t
+    ids: Buffer
+    starts: Buffer
+    errors: list[BaseException]
+    workers: list[Worker]
+    busy: Py_ssize_t  # how many threads are at work
+    id_count: Py_ssize_t
+    # The lock guards what follows, and the results that wait.
+    lock: PyThread_type_lock
+    next_task: Py_ssize_t
+    next_to_place: Py_ssize_t
+
+    def __init__(self, engine: Engine, affixes: Affixes, flags: ulonglong, row_count: Py_ssize_t) -> None:
+        self.engine, self.affixes, self.flags, self.row_count = engine, affixes, flags, row_count
+        self.keeps_ids = True
+        self.row_store, self.task_store, self.ids, self.starts = Buffer(), Buffer(), Buffer(), Buffer()
+        self.row_store.reserve(row_count * cython.sizeof(Source))
+        self.rows = cython.cast(pointer[Source], self.row_store.data)
+        self.starts.reserve(8 * (row_count + 1))
+        self.starts.size = 8 * (row_count + 1)
+        cython.cast(p_longlong, self.starts.data)[0] = 0
+        self.errors, self.workers = [], []
+        self.lock = PyThread_allocate_lock()
+        if self.lock == cython.NULL:
+            raise MemoryError
+
+    def __dealloc__(self) -> None:
+        if self.lock != cython.NULL:
+            PyThread_free_lock(self.lock)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def task(self, index: Py_ssize_t) -> pointer[Task]:
+        return cython.cast(pointer[Task], self.task_store.data) + index
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def plan(self, sink: Sink) -> Py_ssize_t:
+        """Divide the rows into tasks, and return the size of the last."""
+        row: Py_ssize_t = 0
+        at: Py_ssize_t = 0
+        size: Py_ssize_t = 0
+        while row < self.row_count:
+            self.task_store.reserve((self.task_count + 1) * cython.sizeof(Task))
+            task: pointer[Task] = self.task(self.task_count)
+            self.task_count += 1
+            task[0].first_row, task[0].start, task[0].ids = row, at, cython.NULL
+            size = 0
+            while row < self.row_count and size < TASK_UNITS:
+                end: Py_ssize_t = self.rows[row].length
+                if end - at > 2 * TASK_UNITS and not self.engine.sums:
+                    end = self.task_end(self.rows + row, at + TASK_UNITS, sink)
+                size += end - at + UNITS_PER_ROW
+                task[0].last_row, task[0].end = row, end
+                at = end if end < self.rows[row].length else 0
+                row += at == 0
+        return size
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def task_end(self, row: pointer[Source], at: Py_ssize_t, sink: Sink) -> Py_ssize_t:
+        """The next cut. The search can be long, so it lets signals through."""
+        start: Py_ssize_t = at
+        while True:
+            check_unbroken(at - start)
+            stop: Py_ssize_t = min(at + TASK_UNITS, row[0].length)
+            at = self.engine.cuts.next_from(row, at, stop)
+            sink.tick(TASK_UNITS)
+            if at < stop or at == row[0].length:
+                return at
+
+    @cython.cfunc
+    def run(self, threads: "int | None") -> cython.int:
+        if threads is not None and threads < 1:
+            raise ValueError(f"threads must be at least 1, not {threads}")
+        worker: Worker = self.engine.take_worker(False)
+        self.workers.append(worker)
+        last_size: Py_ssize_t = self.plan(worker.sink)
+        self.engine.cache.expected_slots = self.task_count * SLOTS_PER_TASK
+        if self.task_count <= 1 and last_size <= GIL_KEPT_UNITS:
+            self.work(worker)
+        else:
+            self.run_threads(
+                min(capped(threads) if threads else available_cores(), self.task_count // TASKS_PER_THREAD)
+            )
+        self.ids.resize(self.ids.size)
+        while self.workers:
+            self.engine.return_worker(self.workers.pop())
+        return 0
+
+    @cython.cfunc
+    def run_threads(self, count: Py_ssize_t) -> cython.int:
+        """Threads last for one call, so a forked child misses none."""
+        helpers = []
+        index: Py_ssize_t
+        try:
+            for index in range(1, count):
+                self.workers.append(self.engine.take_worker(False))
+                if self.errors:
+                    break
+                helper = imported("threading").Thread(target=self.take_part, args=(self.workers[index],), name="anytok")
+                try:
+                    helper.start()
+                except RuntimeError:
+                    break  # the system allows no more threads, so those that run do all the tasks
+                helpers.append(helper)
+            self.take_part(self.workers[0])
+            for helper in helpers:
+                helper.join()
+        except BaseException as error:
+            self.fail(error)
+            self.outwait_helpers()
+        if self.errors:
+            for index in range(self.task_count):
+                free(self.task(index)[0].ids)
+            raise self.errors[0]
+        return 0
+
+    def outwait_helpers(self) -> None:
+        """They read the caller's texts, so no further Ctrl-C may end this wait. One that starts later does nothing."""
+        while self.busy:
+            try:
+                sleep(0.001)
+            except BaseException as error:
+                self.fail(error)
+
+    def take_part(self, worker: Worker) -> None:
+        self.busy += 1
+        try:
+            with cython.nogil:
+                self.work(worker)
+        except BaseException as error:
+            self.fail(error)
+        self.busy -= 1
+
+    def fail(self, error: BaseException) -> None:
+        self.errors.append(error)
+        worker: Worker
+        for worker in self.workers:
+            worker.sink.cancelled = True
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def work(self, worker: Worker) -> cython.int:
+        while not worker.sink.cancelled:
+            PyThread_acquire_lock(self.lock, WAIT_LOCK)
+            index: Py_ssize_t = self.next_task
+            self.next_task += 1
+            PyThread_release_lock(self.lock)
+            if index >= self.task_count:
+                break
+            self.encode_task(self.task(index), worker)
+            self.hand_in(index, worker)
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def encode_task(self, task: pointer[Task], worker: Worker) -> cython.int:
+        """Rows' ends are counted from the start of the task until it is placed."""
+        worker.sink.length = 0
+        row: Py_ssize_t
+        for row in range(task[0].first_row, task[0].last_row + 1):
+            part: Source = self.rows[row]
+            if row + 2 <= task[0].last_row:
+                prefetch(self.rows[row + 2].data)
+                prefetch(self.rows[row + 2].data + 64)
+            flags: ulonglong = self.flags
+            if row == task[0].last_row and task[0].end < part.length:
+                part.length = task[0].end
+                flags &= ~CLOSES
+            if row == task[0].first_row and task[0].start:
+                skip_units(cython.address(part), task[0].start)
+                flags &= ~(OPENS | STARTS_TEXT)
+            if flags & OPENS:
+                self.affixes.write(worker, False)
+            worker.encode_with_gaps(cython.address(part), flags, 0)
+            if flags & CLOSES:
+                self.affixes.write(worker, True)
+                worker.backlog.note_length(cython.cast(p_longlong, self.starts.data) + row + 1)
+        worker.backlog.fill()
+        task[0].count = worker.sink.length
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def hand_in(self, index: Py_ssize_t, worker: Worker) -> cython.int:
+        """The thread whose result is next places it, and any that wait. It holds no lock, as new pages are slow."""
+        PyThread_acquire_lock(self.lock, WAIT_LOCK)
+        early: cython.bint = index > self.next_to_place
+        if early:
+            self.task(index)[0].ids = worker.sink.records.data
+        PyThread_release_lock(self.lock)
+        if early:
+            worker.sink.records.data = cython.NULL
+            return worker.sink.records.resize(worker.sink.records.capacity)
+        self.place(index, worker.sink.records.data)
+        while True:
+            index += 1
+            PyThread_acquire_lock(self.lock, WAIT_LOCK)
+            self.next_to_place = index
+            waiting: p_uchar = self.task(index)[0].ids if index < self.task_count else cython.NULL
+            PyThread_release_lock(self.lock)
+            if waiting == cython.NULL:
+                return 0
+            self.place(index, waiting)
+            free(waiting)
+            self.task(index)[0].ids = cython.NULL
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def place(self, index: Py_ssize_t, ids: p_uchar) -> cython.int:
+        task: pointer[Task] = self.task(index)
+        row: Py_ssize_t
+        for row in range(task[0].first_row, task[0].last_row + (task[0].end == self.rows[task[0].last_row].length)):
+            cython.cast(p_longlong, self.starts.data)[row + 1] += self.id_count
+        self.id_count += task[0].count
+        if self.keeps_ids:
+            if 4 * self.id_count > self.ids.capacity:
+                # Reserve generously for the tasks to come, up to 128 MB of text: untouched pages cost nothing.
+                per_task: Py_ssize_t = min(self.id_count // (index + 1) * 3 // 2, 3 * TASK_UNITS)
+                self.ids.grow(4 * (self.id_count + per_task * min(self.task_count - index - 1, 4096)))
+            memcpy(self.ids.data + self.ids.size, ids, 4 * task[0].count)
+            self.ids.size = 4 * self.id_count
+        return 0

@@ -1,0 +1,1 @@
+"""BPE, WordPiece, WordLevel and Unigram."""

@@ -1,0 +1,1 @@
+"""The stages that rewrite and divide text before the model."""

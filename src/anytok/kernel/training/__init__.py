@@ -1,0 +1,1 @@
+"""The loops that learn a vocabulary."""

@@ -1,0 +1,5 @@
+include "compiled/darts.py"
+include "compiled/charsmap_survey.py"
+include "compiled/byte_alphabet.py"
+include "compiled/json_number.py"
+include "compiled/spans.py"
