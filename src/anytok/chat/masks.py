@@ -24,7 +24,7 @@ def assistant_mask(renderer: Renderer, rendering: Rendering, encoded: Encoded) -
     spans = _Survey(renderer, rendering).assistant_spans()
     ends = [end for _, end in spans]
     mask = []
-    for id_, (trimmed, end) in zip(encoded.ids, encoded.spans(), strict=True):
+    for id_, (trimmed, end) in zip(encoded.ids, encoded.spans().tolist(), strict=True):
         # A token of blanks may have had its span trimmed to its end.
         start = min(trimmed, end - 1)
         index = bisect_right(ends, start)

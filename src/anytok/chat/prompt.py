@@ -7,10 +7,9 @@ from operator import index
 from typing import Self
 
 from anytok.core import Core
-from anytok.core.controls import Controls, looks_like_markup
+from anytok.core.controls import Controls
 from anytok.core.cursor import AT_START, Cursor
 from anytok.errors import TokenizerError
-from anytok.spec import AddedToken
 from anytok.unicode import named
 
 _WHITE_SPACE = "".join(chr(char) for first, last in named("white_space") for char in range(first, last + 1))
@@ -21,12 +20,7 @@ class _Names:
 
     def __init__(self, core: Core) -> None:
         spec = core.spec
-        templates, roles = "\0".join(spec.chat_templates.values()), set(spec.roles.values())
-
-        def is_structural(token: AddedToken) -> bool:
-            return looks_like_markup(token) and (token.id in roles or token.content in templates)
-
-        self.controls = Controls(core, is_structural)
+        self.controls = Controls(core)
         self.added = {token.id: token for token in spec.added_tokens}
         self.ids = {token.content: token.id for token in spec.added_tokens}
         # What a token with `lstrip` or `rstrip` takes in.

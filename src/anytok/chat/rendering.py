@@ -11,9 +11,8 @@ from anytok.chat.jinja.authorship import FOREIGN, Authored, authored, joined
 from anytok.chat.messages import ROLES, Message
 from anytok.chat.template import Output, compiled
 from anytok.core import Core
-from anytok.core.controls import Controls, Encoded, any_of, looks_like_markup
+from anytok.core.controls import Controls, Encoded, any_of
 from anytok.errors import TokenizerError, UnsupportedError
-from anytok.spec import AddedToken
 
 # Put after a message that is to be continued. Its space shows whether the template trims.
 _STOP = "ANYTOKCONTINUESHERE "
@@ -35,14 +34,16 @@ class Renderer:
         spec = core.spec
         self.token_variables = self._token_variables()
         self._literals = FOREIGN.join(["", *self.template.literals, *self.token_variables.values(), ""])
-        self.controls = Controls(core, lambda token: looks_like_markup(token) and self._writes(token))
+        self.controls = Controls(core, self._writes)
         self._control_names = [token.content for token in self.controls.tokens]
         self.habits = Habits(self.template, self.variables(None, False, {}), self.controls.tokens)
-        # The tokens that the template is known to write, and whose text is a token wherever it stands.
+        # The tokens that the template is known to write. One whose text is not a token everywhere has no id here.
         self._usual_ids = {
             token.content: token.id
+            if not token.single_word and (token.stage == "raw" or not spec.normalizers)
+            else None
             for token in self.controls.tokens
-            if self._writes(token) and not token.single_word and (token.stage == "raw" or not spec.normalizers)
+            if self._writes(token.content)
         }
         self._usual = any_of(self._usual_ids)
         marks = bytearray(core.vocab_size)
@@ -63,9 +64,8 @@ class Renderer:
                 variables[f"{role}_token"] = authored(added[id_])
         return variables
 
-    def _writes(self, token: AddedToken) -> bool:
+    def _writes(self, name: str) -> bool:
         """Whether the template holds the token's text, whole or as the two sides of a role's name."""
-        name = token.content
         if role := _ROLE_NAME.search(name):
             before, after = name[: role.start()], name[role.end() :]
             if re.search(f"{re.escape(before)}[\0%{{]", self._literals) and after in self._literals:
