@@ -1,0 +1,158 @@
+"""Lets a parser be written as if it had the whole text: it is a generator, which yields when it needs more."""
+
+import re
+from collections.abc import Callable, Generator, Mapping
+from typing import NoReturn, TypeAlias, TypeVar
+
+from anytok.chat.replies.markers import END, MARKS, MAX_WORD, Marker, Pieces, Watch, watch, written
+
+T = TypeVar("T")
+Parser: TypeAlias = Generator[None, None, T]
+Sink = Callable[[str], object]
+
+_FILLED = re.compile(r"\S")
+
+
+class BrokenError(Exception):
+    """The text is not what was expected. It is `cut_off` if it was, as far as it went."""
+
+    def __init__(self, reason: str, cut_off: bool) -> None:
+        self.reason, self.cut_off = reason, cut_off
+
+
+def word_before(stops: str) -> re.Pattern[str]:
+    """For `Cursor.word`: the text up to a mark, the end of the line or one of `stops`."""
+    return re.compile(f"[^{MARKS}\n{re.escape(stops)}]{{0,{MAX_WORD}}}")
+
+
+class Cursor:
+    def __init__(self, spellings: Mapping[int, str]) -> None:
+        """`spellings` has the text of each mark, by its code point."""
+        self.text, self.at = "", 0
+        self._spellings = spellings
+        self._marker_end = 0
+        # Where the last `peek` failed only because the text ended.
+        self._ran_out = False
+        # While `until` waits with nothing held back, text without these characters goes straight to its sink.
+        self._alerts: frozenset[str] | None = None
+        self._sink: Sink = len
+        self._record: list[str] | None = None
+
+    def start(self, parser: Parser[None]) -> None:
+        self._parser = parser
+        next(parser, None)
+
+    def feed(self, text: str, has_marks: bool = False) -> None:
+        if self._record is not None:
+            self._record.append(text)
+        if self._alerts is not None and not has_marks and self._alerts.isdisjoint(text):
+            self._sink(text)
+        else:
+            self.text, self.at, self._alerts = self.text[self.at :] + text, 0, None
+            next(self._parser, None)
+
+    def spelt(self, text: str) -> str:
+        return text if text.isascii() else text.translate(self._spellings)
+
+    def shown(self, pieces: Pieces) -> str:
+        return repr(self.spelt(written(pieces)))
+
+    def record(self) -> None:
+        self._record = [self.text[self.at :]]
+
+    def recorded(self) -> str:
+        """The text that was passed since `record`."""
+        text = "".join(self._record or ())
+        return self.spelt(text[: len(text) - len(self.text) + self.at])
+
+    def stop_recording(self) -> None:
+        self._record = None
+
+    def until(self, markers: Watch, sink: Sink) -> Parser[str]:
+        """Gives `sink` the text before the first of `markers`, stops there, and returns its kind."""
+        while True:
+            text, at = self.text, self.at
+            found = markers.search(text, at)
+            self.at = found.start() if found else len(text)
+            if self.at > at:
+                sink(self.spelt(text[at : self.at]))
+            if not found and markers.has_initials:
+                self._alerts, self._sink = markers.initials, sink
+            elif found and found.lastindex:
+                self._marker_end = found.end()
+                return markers.kinds[found.lastindex]
+            yield
+
+    def peek(self, markers: Watch, past_blanks: bool = True) -> Parser[str]:
+        """The kind of the marker that comes next, or "" if none does."""
+        if past_blanks and not self.text[self.at : self.at + 1].strip():
+            yield from self.char()
+        while True:
+            found = markers.match(self.text, self.at)
+            if found and found.lastindex:
+                self._marker_end = found.end()
+                return markers.kinds[found.lastindex]
+            if not found and self.at < len(self.text):
+                self._ran_out = self.text[-1] == END and bool(markers.match(self.text, self.at, len(self.text) - 1))
+                return ""
+            yield
+
+    def skip(self) -> str:
+        """Passes the marker that `until` or `peek` found, and returns it."""
+        start, self.at = self.at, self._marker_end
+        return self.text[start : self.at]
+
+    def accept(self, pieces: Pieces) -> Parser[bool]:
+        """Passes `pieces`, if they come next."""
+        if pieces:
+            if not (yield from self.peek(watch(Marker("found", pieces)))):
+                return False
+            self.at = self._marker_end
+        return True
+
+    def accept_or_end(self, pieces: Pieces) -> Parser[bool]:
+        """Passes `pieces`, or as much of them as there is before the end."""
+        if (yield from self.accept(pieces)):
+            return True
+        if self.ran_out:
+            self.pass_the_rest()
+        return self.ended
+
+    def pass_the_rest(self) -> None:
+        """For a text that has ended."""
+        self.at = len(self.text) - 1
+
+    def expect(self, pieces: Pieces) -> Parser[None]:
+        if not (yield from self.accept(pieces)):
+            self.fail_peek(self.shown(pieces))
+
+    def char(self) -> Parser[str]:
+        """Passes blanks, and returns the character that comes next."""
+        while not (found := _FILLED.search(self.text, self.at)):
+            self.at = len(self.text)
+            yield
+        self.at = found.start()
+        return found[0]
+
+    def word(self, pattern: re.Pattern[str]) -> Parser[str]:
+        """Passes a bounded run of characters, which may be empty, once it is known to be whole."""
+        while (found := pattern.match(self.text, self.at)) and found.end() == len(self.text):
+            yield
+        assert found
+        self.at = found.end()
+        return found[0]
+
+    @property
+    def ended(self) -> bool:
+        return self.text.startswith(END, self.at)
+
+    @property
+    def ran_out(self) -> bool:
+        """Whether the text ended before the last `peek` could succeed."""
+        return self._ran_out or self.ended
+
+    def fail(self, expected: str) -> NoReturn:
+        raise BrokenError(f"expected {expected}", self.ended)
+
+    def fail_peek(self, expected: str) -> NoReturn:
+        raise BrokenError(f"expected {expected}", self.ran_out)

@@ -1,0 +1,189 @@
+"""Reads a value that is written as JSON, as Python or in a dialect between them, and writes it as JSON meanwhile."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from json.encoder import encode_basestring as quoted
+from typing import Any, NamedTuple
+
+from anytok.chat.replies.cursor import BrokenError, Cursor, Parser, Sink, word_before
+from anytok.chat.replies.markers import END, Marker, Pieces, watch
+
+MAX_DEPTH = 100
+_SCALAR = re.compile(r"[\w.+-]{0,1000}")
+_JSON_SCALAR = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
+_PYTHON_SCALARS = {"True": "true", "False": "false", "None": "null"}
+_BARE_KEY = word_before(":,{}[]\"'")
+# What may follow a backslash, or the start of that.
+_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{0,4}|x[0-9a-fA-F]{0,2}|U[0-9a-fA-F]{0,8}|[^\ud800-\udfff])?")
+_JSON_ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u.{4})')
+_PYTHON_ESCAPE = re.compile(r"\\(?:x..|U000.{5}|U0010.{4})")
+_PYTHON_LETTERS = {"\\'": "'", "\\a": "\a", "\\v": "\v", "\\0": "\0", "\\\n": ""}
+
+
+class Dialect(NamedTuple):
+    # Single quotes, Python's escapes and constants, line breaks in strings, and a comma after the last item.
+    python: bool = False
+    bare_keys: bool = False
+    # What opens and what closes a string in which nothing is escaped.
+    quotes: tuple[tuple[str, str], ...] = ()
+    # Marks that no string holds, so that one which is never closed does not swallow the calls after it.
+    breaks: Pieces = ()
+
+
+def escaping(sink: Sink) -> Sink:
+    """Takes text for the inside of a JSON string."""
+    return lambda text: sink(quoted(text)[1:-1])
+
+
+class Syntax:
+    """What the readers of a dialect share."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        breaks = [Marker("break", (mark,)) for mark in (END, *dialect.breaks)]
+        controls = [] if dialect.python else [Marker("break", (chr(code),)) for code in range(32)]
+        self.escaped = {
+            quote: watch(Marker("close", (quote,)), Marker("escape", ("\\",)), *breaks, *controls)
+            for quote in ("\"'" if dialect.python else '"')
+        }
+        self.verbatim = {start: watch(Marker("close", (end,), blanks=False), *breaks) for start, end in dialect.quotes}
+        self.quotes = watch(*(Marker(start, (start,), blanks=False) for start in self.verbatim))
+        self.initials = self.quotes.initials | self.escaped.keys()
+
+
+class Literals:
+    def __init__(self, cursor: Cursor, syntax: Syntax) -> None:
+        self._cursor, self._syntax, self._dialect = cursor, syntax, syntax.dialect
+
+    def at_string(self) -> Parser[bool]:
+        return (yield from self._cursor.char()) in self._syntax.initials
+
+    def whole(self) -> Parser[Any]:
+        """The next value as Python's."""
+        parts: list[str] = []
+        yield from self.value(parts.append)
+        return json.loads("".join(parts))
+
+    def value(self, sink: Sink, depth: int = 0) -> Parser[None]:
+        cursor = self._cursor
+        char = yield from cursor.char()
+        if char in self._syntax.initials:
+            yield from self._string(char, sink)
+        elif char not in "[{":
+            word = yield from cursor.word(_SCALAR)
+            word = _PYTHON_SCALARS.get(word, word) if self._dialect.python else word
+            if not _JSON_SCALAR.fullmatch(word):
+                cursor.fail("a value")
+            sink(word)
+        elif depth == MAX_DEPTH:
+            cursor.fail(f"at most {MAX_DEPTH} levels of lists and objects")
+        elif char == "{":
+            yield from self.object(sink, lambda _: self.value(sink, depth + 1))
+        else:
+            sink("[")
+            more = yield from self._open("]")
+            while more:
+                yield from self.value(sink, depth + 1)
+                if more := (yield from self._go_on("]")):
+                    sink(", ")
+            sink("]")
+
+    def object(self, sink: Sink, member: Callable[[str], Parser[None]]) -> Parser[None]:
+        """`member` reads the value of each key."""
+        cursor = self._cursor
+        if (yield from cursor.char()) != "{":
+            cursor.fail("'{'")
+        sink("{")
+        more, separator = (yield from self._open("}")), ""
+        while more:
+            key = yield from self._key()
+            if (yield from cursor.char()) != ":":
+                cursor.fail("':'")
+            cursor.at += 1
+            sink(f"{separator}{quoted(key)}: ")
+            yield from member(key)
+            more, separator = (yield from self._go_on("}")), ", "
+        sink("}")
+
+    def _key(self) -> Parser[str]:
+        char = yield from self._cursor.char()
+        if char in self._syntax.initials:
+            parts: list[str] = []
+            yield from self._string(char, parts.append)
+            key = "".join(parts)
+            return str(json.loads(key)) if "\\" in key else key[1:-1]
+        if not self._dialect.bare_keys or not (key := (yield from self._cursor.word(_BARE_KEY)).rstrip()):
+            self._cursor.fail("a key")
+        return key
+
+    def _open(self, closer: str) -> Parser[bool]:
+        """Passes a bracket or a comma, and `closer` if it follows. Returns whether an item does."""
+        cursor = self._cursor
+        cursor.at += 1
+        more = (yield from cursor.char()) != closer
+        cursor.at += not more
+        return more
+
+    def _go_on(self, closer: str) -> Parser[bool]:
+        cursor = self._cursor
+        char = yield from cursor.char()
+        if char == "," and self._dialect.python:
+            return (yield from self._open(closer))
+        if char not in (",", closer):
+            cursor.fail(f"',' or {closer!r}")
+        cursor.at += 1
+        return char == ","
+
+    def _string(self, char: str, sink: Sink) -> Parser[None]:
+        cursor, syntax = self._cursor, self._syntax
+        if syntax.verbatim and (quote := (yield from cursor.peek(syntax.quotes))):
+            cursor.skip()
+            markers = syntax.verbatim[quote]
+        elif char in syntax.escaped:
+            cursor.at += 1
+            markers = syntax.escaped[char]
+        else:
+            cursor.fail_peek("a value")
+        sink('"')
+        inside = escaping(sink)
+        while (kind := (yield from cursor.until(markers, inside))) == "escape":
+            if text := self._as_json((yield from cursor.word(_ESCAPE))):
+                sink(text)
+        if kind != "close":
+            cursor.fail("the end of the string")
+        cursor.skip()
+        sink('"')
+
+    def _as_json(self, escape: str) -> str:
+        if _JSON_ESCAPE.fullmatch(escape):
+            return escape
+        if not self._dialect.python:
+            self._cursor.fail("one of JSON's escapes")
+        if _PYTHON_ESCAPE.fullmatch(escape):
+            return json.dumps(chr(int(escape[2:], 16)))[1:-1]
+        # Python keeps the backslash of an escape that it doesn't know.
+        return quoted(_PYTHON_LETTERS.get(escape, escape))[1:-1]
+
+
+def read_literal(text: str, syntax: Syntax, spellings: Mapping[int, str] | None = None) -> tuple[Any, int]:
+    """The value that `text` starts with, and where it ends. Raises ValueError if there is none."""
+    cursor = Cursor(spellings or {})
+    cursor.text = text + END
+    try:
+        next(Literals(cursor, syntax).whole())
+    except StopIteration as done:
+        return done.value, cursor.at
+    except BrokenError as error:
+        raise ValueError(error.reason) from None
+    raise AssertionError("no parser reads past the end")
+
+
+def loads(text: str, syntax: Syntax) -> Any:
+    value, end = read_literal(text, syntax)
+    if text[end:].strip():
+        raise ValueError("expected nothing after the value")
+    return value
+
+
+PYTHON = Syntax(Dialect(python=True))
