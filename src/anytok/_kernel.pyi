@@ -1,5 +1,4 @@
 from anytok.kernel.base.lexicon import build_lexicon as build_lexicon
-from anytok.kernel.base.pair_table import PairTableBuilder as PairTableBuilder
 from anytok.kernel.base.pair_table import build_pair_table as build_pair_table
 from anytok.kernel.base.trie import build_trie as build_trie
 from anytok.kernel.build.bpe_tables import BpeBuilder as BpeBuilder
@@ -32,5 +31,3 @@ from anytok.kernel.encode.id_lists import marked_ids as marked_ids
 from anytok.kernel.encode.rows import RowTable as RowTable
 from anytok.kernel.encode.rows import list_column as list_column
 from anytok.kernel.encode.rows import pad_column as pad_column
-from anytok.kernel.models.bpe import BpeStage as BpeStage
-from anytok.kernel.stages.stage import Sink as Sink

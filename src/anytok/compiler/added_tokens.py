@@ -6,7 +6,8 @@ from itertools import compress
 from anytok._kernel import ADDED_TOKEN_FLAGS, build_trie
 from anytok.compiler.obstacles import SPACE, Obstacles
 from anytok.compiler.run_map import EVERY_CHAR, char_table, from_set
-from anytok.compiler.stage import NO_SPECIALS, StagePlan, Tables
+from anytok.compiler.stage import NO_SPECIALS, StagePlan
+from anytok.kernel.tables import StageTables
 from anytok.spec import AddedToken
 from anytok.unicode import CharSet, charset_of, named, union
 
@@ -18,12 +19,12 @@ class AddedTokens(StagePlan):
         """`tokens` are given by the text that matches them. They strip `spaces`, or else White_Space."""
         self.tokens = tokens
         self.spaces = named("white_space") if spaces is None else charset_of(map(ord, spaces))
-        self.heeds = NO_SPECIALS if any(token.special for token in tokens.values()) else 0
+        self.used_flags = NO_SPECIALS if any(token.special for token in tokens.values()) else 0
 
     def _edges(self, edge: int, wanted: Callable[[AddedToken], bool] = lambda _: True) -> CharSet:
         return charset_of(ord(text[edge]) for text, token in self.tokens.items() if wanted(token))
 
-    def tables(self) -> Tables:
+    def tables(self) -> StageTables:
         tokens = self.tokens.values()
         values = [
             token.id + sum(compress(ADDED_TOKEN_FLAGS, (token.special, token.single_word, token.lstrip, token.rstrip)))

@@ -4,13 +4,14 @@ from anytok._kernel import CHARSMAP_FLAGS, build_trie
 from anytok.compiler.obstacles import Obstacles
 from anytok.compiler.rewriting import MOST_REPLACEMENT_BYTES
 from anytok.compiler.run_map import EVERY_CHAR, RunMap, all_bits, char_table, from_ranges, from_set
-from anytok.compiler.stage import StagePlan, Tables
+from anytok.compiler.stage import StagePlan
 from anytok.errors import TokenizerError, UnsupportedError
+from anytok.kernel.tables import StageTables
 from anytok.spec import steps
 from anytok.support._compiled import CharsmapSurvey
 from anytok.unicode import CharSet, charset_of, grapheme_classes, intersection, union
 
-# A character's class is its place in this list. kernel/charsmap.py knows the first four by number.
+# A character's class is its place in this list. kernel/stages/charsmap.py knows the first four by number.
 CLASSES = ["Other", "Extend", "ZWJ", "Regional_Indicator", "CR", "LF", "Control", "Prepend", "SpacingMark"]
 CLASSES += ["L", "V", "T", "LV", "LVT"]
 *_BITS, ENDS_RULE = CHARSMAP_FLAGS
@@ -52,7 +53,7 @@ class Charsmap(StagePlan):
         except UnicodeDecodeError:
             raise TokenizerError("the character map has a broken rule; get an intact copy of the file") from None
 
-    def tables(self) -> Tables:
+    def tables(self) -> StageTables:
         layers: list[RunMap[int]] = []
         if not self.longest_match:
             sets = grapheme_classes()

@@ -13,13 +13,13 @@ from anytok import limits
 from anytok._kernel import DECODE_FLAGS, decode_pack, empty_places, encode_each
 from anytok.compiler.decode_stages import BYTE_TOKENS, apply_edits, spelt_bytes
 from anytok.errors import UnsupportedError
+from anytok.kernel.tables import DecodingTables
 from anytok.spec import Spec, Vocab, steps
 from anytok.support.imports import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import Any
 
     from anytok.compiler.decode_stages import Recipe
     from anytok.unicode import CharSet
@@ -40,7 +40,7 @@ _CLEANUP = [
 _UNKNOWN, _SPECIAL, _STAYS, _RESTARTS, _SPLITS, _ENDS_RUN = DECODE_FLAGS
 
 
-def compile_decoding(spec: Spec, tokens: Vocab) -> dict[str, Any]:
+def compile_decoding(spec: Spec, tokens: Vocab) -> DecodingTables:
     """The tables that decode `tokens`, which are every token by id, as `spec` says."""
     chain = list(spec.decoders or ())
     _check_growth(chain)
@@ -62,7 +62,8 @@ def compile_decoding(spec: Spec, tokens: Vocab) -> dict[str, Any]:
         pieces = decode_pack(encode_each(forms.texts), forms.flags)
     return {
         "size": len(tokens),
-        "forms": [tables.get(position) for position in _POSITIONS],
+        "middle_forms": tables[_MIDDLE],
+        "edge_forms": [tables.get(position) for position in _POSITIONS[1:]],
         "pieces": pieces,
         "starts_first": not forms.dummy_prefix.after,
         "replace_each_byte": isinstance(forms.byte_step, steps.ByteFallback),

@@ -7,7 +7,8 @@ from operator import or_
 from anytok._kernel import run_starts
 from anytok.compiler.obstacles import SPACE, Obstacles
 from anytok.compiler.run_map import EVERY_CHAR, RunMap, char_table
-from anytok.compiler.stage import StagePlan, Tables
+from anytok.compiler.stage import StagePlan
+from anytok.kernel.tables import PatternTables, StageTables
 from anytok.patterns import Automaton, Node, build_automaton, fallback_source
 from anytok.patterns.automaton import DEAD, START
 from anytok.spec.steps import Behavior
@@ -69,14 +70,14 @@ class PatternStage(StagePlan):
         starts = run_starts(self.automaton.classes)
         return RunMap(starts, [self.automaton.classes[start] for start in starts])
 
-    def pattern_tables(self) -> Tables:
+    def pattern_tables(self) -> PatternTables:
         if self.automaton is None:
-            return {"source": fallback_source(self.pattern)}
+            return {"source": fallback_source(self.pattern), "classes": b"", "moves": b"", "row_length": 0}
         row_length = self.automaton.class_count + 1
         moves = array("I")
         for row, accepts in zip(self.automaton.next, self.automaton.accepts, strict=True):
             moves.extend(2 * state * row_length + accept for state, accept in zip([*row, DEAD], accepts, strict=True))
-        return {"classes": char_table(self.classes), "moves": moves.tobytes(), "row_length": row_length}
+        return {"source": None, "classes": char_table(self.classes), "moves": moves.tobytes(), "row_length": row_length}
 
     def concerns(self) -> CharSet:
         if self.automaton is None:
@@ -95,7 +96,7 @@ class Split(PatternStage):
         self.joined = {(left ^ invert, right ^ invert) for left, right in JOINED[behavior]}
         self.dropped = {MATCH ^ invert} if behavior == "Removed" else set()
 
-    def tables(self) -> Tables:
+    def tables(self) -> StageTables:
         return {
             "kind": "split",
             "pattern": self.pattern_tables(),
@@ -144,7 +145,7 @@ class Replace(PatternStage):
         super().__init__(pattern)
         self.content = content
 
-    def tables(self) -> Tables:
+    def tables(self) -> StageTables:
         return {"kind": "replace", "pattern": self.pattern_tables(), "content": self.content.encode()}
 
     def pull_back(self, obstacles: Obstacles) -> None:

@@ -1,12 +1,8 @@
-"""The models' tables.
-
-Besides what the kernel reads, each has `adjacent`: the kinds of character that the model may join, as a square
-table, or None if it needs to see each piece whole.
-"""
+"""The models' tables."""
 
 from array import array
 from collections.abc import Sequence
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from msgspec.structs import replace
 
@@ -14,9 +10,6 @@ from anytok import limits
 from anytok._kernel import (
     ABSENT_ID,
     BpeBuilder,
-    BpeStage,
-    PairTableBuilder,
-    Sink,
     adjacent_kinds,
     build_lexicon,
     build_trie,
@@ -24,15 +17,13 @@ from anytok._kernel import (
     merges_any,
 )
 from anytok.compiler.obstacles import KIND_COUNT, MARKER, MARKER_KIND, OTHER_KIND
-from anytok.compiler.stage import Tables
 from anytok.errors import UnsupportedError
+from anytok.kernel.tables import BpeTables, ModelKind, ModelTables, UnigramTables, WordLevelTables, WordPieceTables
 from anytok.spec import BPE, Model, Unigram, Vocab, WordLevel, WordPiece
 from anytok.spec.byte_alphabet import unspell
 from anytok.spec.steps import Prepend, Step
 
 GREATEST_SCORE = 1e30
-# The tables of a sink that follows no pipeline and gives ids alone.
-BARE_SINK = {"wakes": bytes(8 * 256), "token_blanks": b"", "blank_chars": b"", "sums": False}
 
 
 def can_take_bytes(model: Model) -> bool:
@@ -53,36 +44,38 @@ def word_start_of(model: Model, pre_tokenizers: Sequence[Step]) -> str:
     return ""
 
 
-def compile_model(model: Model, byte_level: bool, word_start: str = "") -> Tables:
-    if isinstance(model, BPE) and model.lacking_chars:
-        model = _with_lacking_chars(model)
-    keys = _keys(model, byte_level)
+def compile_model(model: Model, byte_level: bool, word_start: str = "") -> ModelTables:
+    match model:
+        case BPE():
+            return _compile_bpe(model, byte_level)
+        case Unigram():
+            return _compile_unigram(model)
+        case WordPiece():
+            keys = _keys(model, byte_level)
+            return WordPieceTables(
+                **_common("word_piece", model, keys),
+                trie=build_trie(keys),
+                prefix=model.continuing_subword_prefix.encode(),
+                word_start=word_start.encode(),
+                most_chars=min(model.max_input_chars_per_word - len(word_start), 1 << 31),
+            )
+        case WordLevel():
+            keys = _keys(model, byte_level)
+            return WordLevelTables(
+                **_common("word_level", model, keys),
+                lexicon=build_lexicon(keys, bytes([True]) * len(keys)),
+                word_start=model.word_start.encode(),
+                byte_ids=array("I", _fallback_ids(model.vocab, model.byte_fallback)).tobytes(),
+            )
+        case _:
+            assert_never(model)
+
+
+def _common(kind: ModelKind, model: Model, keys: list[bytes]) -> ModelTables:
     longest = max(map(len, keys), default=0)
     if longest > limits.MAX_TOKEN_BYTES:
         raise UnsupportedError(f"a token has {longest} bytes, and the limit is {limits.MAX_TOKEN_BYTES}")
-    common = {"unk_id": model.unk_id, "longest_token": longest, "byte_level": byte_level, "adjacent": None}
-    match model:
-        case BPE():
-            return _compile_bpe(model, keys, common)
-        case Unigram():
-            return common | _compile_unigram(model, keys)
-        case WordPiece():
-            return common | {
-                "kind": "word_piece",
-                "trie": build_trie(keys),
-                "prefix": model.continuing_subword_prefix.encode(),
-                "word_start": word_start.encode(),
-                "most_chars": min(model.max_input_chars_per_word - len(word_start), 1 << 31),
-            }
-        case WordLevel():
-            return common | {
-                "kind": "word_level",
-                "lexicon": build_lexicon(keys, bytes([True]) * len(keys)),
-                "word_start": model.word_start.encode(),
-                "byte_ids": array("I", _fallback_ids(model.vocab, model.byte_fallback)).tobytes(),
-            }
-        case _:
-            assert_never(model)
+    return {"kind": kind, "unk_id": model.unk_id, "longest_token": longest, "sums": False, "adjacent": None}
 
 
 def _with_lacking_chars(model: BPE) -> BPE:
@@ -130,53 +123,73 @@ def _adjacent(keys: list[bytes], byte_level: bool) -> bytearray:
     return table
 
 
-def _compile_bpe(model: BPE, keys: list[bytes], common: Tables) -> Tables:
+class Merging(NamedTuple):
+    """A BPE model whose merges have been worked out."""
+
+    model: BPE
+    keys: list[bytes]
+    tables: BpeTables
+    builder: BpeBuilder
+    # In a regular model each symbol stands for just its own text, on which all the shortcuts rest.
+    is_regular: bool
+    # By id, whether merging the token's own text gives the token. That is known only in a regular model.
+    reached: bytearray
+
+
+def find_merges(model: BPE, byte_level: bool) -> Merging:
+    """A regular model keeps only its live merges, those that can ever happen, and any other keeps them all."""
+    model = _with_lacking_chars(model) if model.lacking_chars else model
+    keys = _keys(model, byte_level)
     affixes = len(f"{model.continuing_subword_prefix}{model.end_of_word_suffix}".encode())
     if affixes > limits.MAX_AFFIX_BYTES:
         raise UnsupportedError(f"the BPE affixes have {affixes} bytes, and the limit is {limits.MAX_AFFIX_BYTES}")
-    byte_level = common["byte_level"]
     byte_ids = _fallback_ids(model.vocab, model.byte_fallback)
     stand_ins = [id_ for id_ in [*byte_ids, model.unk_id] if id_ is not None and id_ != ABSENT_ID]
     if byte_level:
         singles = {key[0]: id_ for id_, key in enumerate(keys) if len(key) == 1}
         byte_ids = [singles.get(byte, ABSENT_ID) for byte in range(256)]
     longest_char = affixes + 4
-    # In a regular model each symbol stands for just its own text, on which all the shortcuts rest.
     regular = not (affixes or merges_any(model.merges, stand_ins))
     capacity = len(keys) if regular else len(model.merges) // 12
-    pairs = PairTableBuilder(capacity)
-    tables: Tables = common | {
-        "kind": "bpe",
-        "wholes": build_lexicon([], b""),
-        "chars": build_lexicon(keys, b"" if byte_level else bytes([len(key) <= longest_char for key in keys])),
-        "pairs": pairs.tables,
-        "merges": bytearray(8 * (capacity + 1)),
-        "byte_ids": array("I", byte_ids).tobytes(),
-        "folds": b"",
-        "raids": bytearray(b"\xff") * (4 << 16) if byte_level else b"",
-        "expansions": _expansion_table(model),
-        "fuse_unk": model.fuse_unk,
-        "prefix": model.continuing_subword_prefix.encode(),
-        "suffix": model.end_of_word_suffix.encode(),
-    }
-    builder = BpeBuilder(BpeStage(tables, Sink(BARE_SINK)), pairs, keys)
+    tables = BpeTables(
+        **_common("bpe", model, keys),
+        byte_level=byte_level,
+        wholes=build_lexicon([], b""),
+        chars=build_lexicon(keys, b"" if byte_level else bytes([len(key) <= longest_char for key in keys])),
+        pairs={"slots": b"", "seeds": b""},
+        merges=bytearray(8 * (capacity + 1)),
+        byte_ids=array("I", byte_ids).tobytes(),
+        premerged=b"",
+        crossing_ranks=bytearray(b"\xff") * (4 << 16) if byte_level else b"",
+        expansions=_expansion_table(model),
+        fuse_unk=model.fuse_unk,
+        prefix=model.continuing_subword_prefix.encode(),
+        suffix=model.end_of_word_suffix.encode(),
+    )
+    builder = BpeBuilder(tables, keys, capacity)
     if model.ranks is not None:
         _check_merging_by_text(model, regular, stand_ins)
     if regular:
-        whole = builder.add_live_merges(model.merges, _dense(model.ranks))
-        tables["folds"] = builder.fold_chars()
+        reached = builder.add_live_merges(model.merges, _dense(model.ranks))
+    else:
+        reached = bytearray(len(keys))
+        builder.add_all_merges(model.merges)
+    return Merging(model, keys, tables, builder, regular, reached)
+
+
+def _compile_bpe(given: BPE, byte_level: bool) -> BpeTables:
+    model, keys, tables, builder, regular, whole = find_merges(given, byte_level)
+    if regular:
+        tables["premerged"] = builder.premerge_chars()
         if builder.ranks_by_id():
             tables["merges"] = b""
-    else:
-        whole = bytearray(len(keys))
-        builder.add_all_merges(model.merges)
-    tables["pairs"] = pairs.compact()
+    tables["pairs"] = builder.compact_pairs()
     if model.ignore_merges:
         whole = bytearray([True]) * len(keys)
     for id_ in model.expansions:
         whole[id_] = False
     tables["wholes"] = build_lexicon(keys, whole)
-    drops_chars = model.unk_id is None and ABSENT_ID in byte_ids
+    drops_chars = model.unk_id is None and ABSENT_ID in memoryview(tables["byte_ids"]).cast("I")
     hides_unknowns = any(model.unk_id in ids for ids in model.expansions.values())
     if regular and not (model.ignore_merges or drops_chars or hides_unknowns):
         tables["adjacent"] = _adjacent(keys, byte_level)
@@ -207,7 +220,8 @@ def _expansion_table(model: BPE) -> bytes:
     return table.tobytes()
 
 
-def _compile_unigram(model: Unigram, keys: list[bytes]) -> Tables:
+def _compile_unigram(model: Unigram) -> UnigramTables:
+    keys = _keys(model, False)
     greatest = max(map(abs, [*model.scores, model.unk_score]))
     if not greatest <= GREATEST_SCORE:
         raise UnsupportedError(f"a Unigram score is {greatest:g} from zero, and the limit is {GREATEST_SCORE:g}")
@@ -215,15 +229,17 @@ def _compile_unigram(model: Unigram, keys: list[bytes]) -> Tables:
     scores, unk_score = array("d", model.scores), model.unk_score
     if sums:
         scores, unk_score = array("d", array("f", scores)), array("f", [unk_score])[0]
-    return {
-        "kind": "unigram",
-        "trie": build_trie(keys),
-        "scores": scores.tobytes(),
-        "unk_score": unk_score,
-        "greatest_score": greatest,
-        "byte_ids": array("I", _fallback_ids(model.vocab, model.byte_fallback)).tobytes(),
-        "sums": sums,
-        # A sum that starts afresh for each piece would be rounded differently from a cut on. And text that spells
-        # the unknown token fuses with unknowns beside it.
-        "adjacent": _adjacent(keys, False) if sums and (model.unk_id is None or not keys[model.unk_id]) else None,
-    }
+    tables = UnigramTables(
+        **_common("unigram", model, keys),
+        trie=build_trie(keys),
+        scores=scores.tobytes(),
+        unk_score=unk_score,
+        greatest_score=greatest,
+        byte_ids=array("I", _fallback_ids(model.vocab, model.byte_fallback)).tobytes(),
+    )
+    tables["sums"] = sums
+    # A sum that starts afresh for each piece would be rounded differently from a cut on. And text that spells the
+    # unknown token fuses with unknowns beside it.
+    if sums and (model.unk_id is None or not keys[model.unk_id]):
+        tables["adjacent"] = _adjacent(keys, False)
+    return tables

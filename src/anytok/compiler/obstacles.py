@@ -20,6 +20,7 @@ from typing import TypeVar
 
 from anytok._kernel import KINDS_PAST_ASCII, adjacent_kinds
 from anytok.compiler.run_map import EVERY_CHAR, RunMap, all_bits, char_table, from_ranges, from_set
+from anytok.kernel.tables import CutTables, Table
 from anytok.unicode import CharSet, contains
 
 Key = TypeVar("Key", bound=Hashable)
@@ -100,7 +101,7 @@ class Obstacles:
         self.heads.add_everywhere(bit)
         self.spaced.add_everywhere(bit)
 
-    def forbid_kinds(self, adjacent: bytes | bytearray) -> None:
+    def forbid_kinds(self, adjacent: Table) -> None:
         """Forbid the pairs of kinds that a square table marks."""
         bits = [self.new_bit() for _ in range(KIND_COUNT)]
         rows = [
@@ -135,7 +136,7 @@ class Obstacles:
         self.spaced.masks = spaced.map(lambda key: bits[key] & used)
         self._bit_count = len(bits)
 
-    def cut_tables(self, *layers: RunMap[int]) -> dict[str, bytes]:
+    def cut_tables(self, *layers: RunMap[int]) -> CutTables:
         ascii_tails = self.tails.over(((0, 0x7F),))
         after_space = [2 * (char > SPACE and not self.spaced.masks[char] & ascii_tails) for char in range(128)]
         # A space goes with what follows it even where a cut is sound, which halves the number of chunks.

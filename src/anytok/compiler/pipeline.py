@@ -8,16 +8,17 @@ from anytok import limits
 from anytok._kernel import Engine
 from anytok.compiler.added_tokens import AddedTokens
 from anytok.compiler.lowering import lower
-from anytok.compiler.models import BARE_SINK, can_take_bytes, word_start_of
+from anytok.compiler.models import can_take_bytes, word_start_of
 from anytok.compiler.obstacles import Obstacles
 from anytok.compiler.rewriting import SpellBytes
 from anytok.compiler.run_map import EVERY_CHAR, all_bits, char_table, from_set
-from anytok.compiler.stage import StagePlan, Tables
+from anytok.compiler.stage import StagePlan
 from anytok.errors import UnsupportedError
+from anytok.kernel.tables import ModelTables, PipelineTables, StageTables, TrimTables
 from anytok.spec import AddedToken, Spec, Vocab, steps
 from anytok.unicode import CODE_POINTS, CharSet, charset_of, named, union
 
-# Each stage has a flag, which some characters set to wake it. The stages of a long pipeline share the last.
+# Each stage has a flag, which a piece has if the stage may act on it. The stages of a long pipeline share the last.
 FIRST_STAGE_BIT, LAST_STAGE_BIT = 4, 15
 # The code points that each first byte of UTF-8 can lead.
 LEADS = [
@@ -35,7 +36,7 @@ class Pipeline:
         if len(spec.normalizers) + len(spec.pre_tokenizers) > limits.MAX_STEPS:
             raise UnsupportedError(f"the pipeline has more than {limits.MAX_STEPS} steps")
         self.spec = spec
-        self._tables: dict[StagePlan, Tables] = {}
+        self._tables: dict[StagePlan, StageTables] = {}
         normalizers, pre_tokenizers = _lower_all(spec.normalizers), _lower_all(spec.pre_tokenizers)
         self.feeds_bytes = (
             can_take_bytes(spec.model) and bool(pre_tokenizers) and isinstance(pre_tokenizers[-1], SpellBytes)
@@ -79,30 +80,31 @@ class Pipeline:
         """An engine whose `explain` gives the pieces that come out of `stages`."""
         obstacles = Obstacles()
         obstacles.forbid_all()
-        tables = BARE_SINK | self._chain(stages, obstacles) | {"trims": []}
-        return Engine(tables, {"kind": "echo", "unk_id": None})
+        model: ModelTables = {"kind": "echo", "unk_id": None, "longest_token": 0, "sums": False, "adjacent": None}
+        return Engine(self._chain(stages, obstacles, None), model)
 
-    def _chain(self, stages: list[StagePlan], obstacles: Obstacles) -> Tables:
-        wakes = array("Q", bytes(8 * 256))
+    def _chain(self, stages: list[StagePlan], obstacles: Obstacles, trimming: TrimTables | None) -> PipelineTables:
+        stages_by_byte = array("Q", bytes(8 * 256))
         chain, concerns = [], []
         for index, stage in enumerate(stages):
             bit = 1 << min(FIRST_STAGE_BIT + index, LAST_STAGE_BIT)
             chars = stage.concerns()
             concerns.append(from_set(chars, bit << 16))
             for byte in _lead_bytes(chars):
-                wakes[byte] |= bit
+                stages_by_byte[byte] |= bit
             if stage not in self._tables:
                 self._tables[stage] = stage.tables()
-            chain.append(self._tables[stage] | {"bit": bit})
+            chain.append((self._tables[stage], bit))
         return {
             "stages": chain,
             "cuts": obstacles.cut_tables(*concerns),
-            "wakes": wakes.tobytes(),
-            "usually_woken": wakes[ord("e")] | wakes[ord(" ")],
-            "heeded": all_bits(stage.heeds for stage in stages),
+            "stages_by_byte": stages_by_byte.tobytes(),
+            "usual_stages": stages_by_byte[ord("e")] | stages_by_byte[ord(" ")],
+            "used_flags": all_bits(stage.used_flags for stage in stages),
+            "trimming": trimming,
         }
 
-    def tables(self, model: Tables) -> Tables:
+    def tables(self, model: ModelTables) -> PipelineTables:
         obstacles = Obstacles()
         if model["adjacent"] is None:
             obstacles.forbid(EVERY_CHAR, EVERY_CHAR)
@@ -112,20 +114,24 @@ class Pipeline:
             stage.pull_back(obstacles)
             if not stage.looks_past_spaces:
                 obstacles.forget_spaced()
-        return self._chain(self.stages, obstacles) | self._trimming() | {"sums": model.get("sums", False)}
+        return self._chain(self.stages, obstacles, self._trimming())
 
-    def _trimming(self) -> Tables:
+    def _trimming(self) -> TrimTables | None:
         """Offsets are trimmed by the number of blanks at each end of a token's spelling."""
         trims = [trim.add_prefix_space for trim in self.spec.trim_offsets]
         if not trims:
-            return {"trims": trims, "token_blanks": b"", "blank_chars": b""}
+            return None
         chars = union(named("white_space"), charset_of([ord("Ġ")]))
         blanks = "".join(chr(char) for first, last in chars for char in range(first, last + 1))
         tokens = [token or "" for token in self.spec.model.vocab]
         counts = array("I", bytes(8 * len(self.tokens)))
         counts[0 : 2 * len(tokens) : 2] = array("I", [len(token) - len(token.lstrip(blanks)) for token in tokens])
         counts[1 : 2 * len(tokens) : 2] = array("I", [len(token) - len(token.rstrip(blanks)) for token in tokens])
-        return {"trims": trims, "token_blanks": counts.tobytes(), "blank_chars": char_table(from_set(chars))}
+        return {
+            "keeps_first_space": trims,
+            "token_blanks": counts.tobytes(),
+            "blank_chars": char_table(from_set(chars)),
+        }
 
 
 def _lower_all(listed: Iterable[steps.Step]) -> list[StagePlan]:

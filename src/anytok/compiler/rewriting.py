@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from anytok._kernel import SAME_CHAR_BYTE
 from anytok.compiler.obstacles import Obstacles, Side
 from anytok.compiler.run_map import EVERY_CHAR, char_table, from_ranges, from_set
-from anytok.compiler.stage import CLOSES, OPENS, STARTS_TEXT, StagePlan, Tables
+from anytok.compiler.stage import CLOSES, OPENS, STARTS_TEXT, StagePlan
 from anytok.errors import UnsupportedError
+from anytok.kernel.tables import StageTables
 from anytok.spec.byte_alphabet import ALPHABET
 from anytok.unicode import CharSet, charset_of, complement, union
 
@@ -31,7 +32,7 @@ class CharMap(StagePlan):
     def encode(self, replacement: str) -> bytes:
         return replacement.encode()
 
-    def tables(self) -> Tables:
+    def tables(self) -> StageTables:
         pool = bytearray(1)
         places: dict[str, int] = {}
         for _, _, replacement in self.ranges:
@@ -64,7 +65,7 @@ class SpaceAround(CharMap):
 
 
 class SpellBytes(StagePlan):
-    def tables(self) -> Tables:
+    def tables(self) -> StageTables:
         return {"kind": "spell_bytes", "alphabet": array("I", map(ord, ALPHABET)).tobytes()}
 
     def pull_back(self, obstacles: Obstacles) -> None:
@@ -82,9 +83,9 @@ class Affix(StagePlan):
 
     def __init__(self, content: str, after: bool = False, unless_present: bool = False, first_only: bool = False):
         self.content, self.after, self.unless_present, self.first_only = content, after, unless_present, first_only
-        self.heeds = (CLOSES if after else OPENS) | (STARTS_TEXT if first_only else 0)
+        self.used_flags = (CLOSES if after else OPENS) | (STARTS_TEXT if first_only else 0)
 
-    def tables(self) -> Tables:
+    def tables(self) -> StageTables:
         content = self.content.encode()
         return {
             "kind": "affix",
@@ -105,9 +106,9 @@ class Affix(StagePlan):
 class Strip(StagePlan):
     def __init__(self, chars: CharSet, left: bool, right: bool) -> None:
         self.chars, self.left, self.right = chars, left, right
-        self.heeds = (OPENS if left else 0) | (CLOSES if right else 0)
+        self.used_flags = (OPENS if left else 0) | (CLOSES if right else 0)
 
-    def tables(self) -> Tables:
+    def tables(self) -> StageTables:
         return {"kind": "strip", "chars": char_table(from_set(self.chars)), "left": self.left, "right": self.right}
 
     def pull_back(self, obstacles: Obstacles) -> None:

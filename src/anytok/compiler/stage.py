@@ -1,26 +1,24 @@
 """The compiler's view of one stage of the kernel's general path."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 from anytok._kernel import EDGE_FLAGS
 from anytok.compiler.obstacles import Obstacles
 from anytok.compiler.run_map import EVERY_CHAR
+from anytok.kernel.tables import StageTables
 from anytok.unicode import CharSet
-
-Tables = dict[str, Any]
 
 OPENS, CLOSES, STARTS_TEXT, NO_SPECIALS = EDGE_FLAGS
 
 
 class StagePlan(ABC):
     # The flags that the stage looks at.
-    heeds = 0
+    used_flags = 0
     # Whether `pull_back` works out `Obstacles.spaced`.
     looks_past_spaces = False
 
     @abstractmethod
-    def tables(self) -> Tables:
+    def tables(self) -> StageTables:
         """What the kernel's stage of this `kind` reads."""
 
     @abstractmethod

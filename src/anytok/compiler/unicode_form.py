@@ -5,7 +5,8 @@ from array import array
 from anytok._kernel import UNICODE_FORM_FIELDS, build_pair_table
 from anytok.compiler.obstacles import SPACE, Obstacles
 from anytok.compiler.run_map import EVERY_CHAR, all_bits, char_table, from_chars, from_set
-from anytok.compiler.stage import StagePlan, Tables
+from anytok.compiler.stage import StagePlan
+from anytok.kernel.tables import StageTables
 from anytok.spec import steps
 from anytok.unicode import CharSet, charset_of, normalization, union
 
@@ -37,7 +38,7 @@ class UnicodeForm(StagePlan):
         # Characters whose result can depend on what precedes them.
         self.joining = dependent | {char for char, parts in self.decompositions.items() if ord(parts[0]) in dependent}
 
-    def tables(self) -> Tables:
+    def tables(self) -> StageTables:
         pool = array("I", [0])
         entries = dict(self.classes)
         for char, parts in self.decompositions.items():

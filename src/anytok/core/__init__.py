@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Hashable
     from typing import Any, TypeVar
 
-    from anytok.compiler import Tables
     from anytok.core.roles import Roles
     from anytok.core.vocabulary import Vocabulary
+    from anytok.kernel.tables import Table, Tables
     from anytok.spec import Spec
 
     T = TypeVar("T")
@@ -31,7 +31,7 @@ class Core(FullEncoder):
         engine = engine or Engine(inner["pipeline"], inner["model"])
         super().__init__(engine, tables["prefix"], tables["suffix"], tables["parse_special"])
         self.source = source
-        self.vocab_size: int = inner["vocab_size"]
+        self.vocab_size = inner["vocab_size"]
         # The id of each special token, by its text.
         self.special_ids = inner["special_ids"]
         tail = inner["decoding"]["tail"]
@@ -108,7 +108,7 @@ class Core(FullEncoder):
 
     def parses(self, parse_special: bool | None) -> bool:
         """Whether the text of a special token becomes that token. None is the tokenizer's own default."""
-        return bool(self._tables["parse_special"] if parse_special is None else parse_special)
+        return self._tables["parse_special"] if parse_special is None else bool(parse_special)
 
     def memo(self, make: Callable[..., T], *arguments: Hashable) -> T:
         """`make(self, *arguments)`, kept for later calls. This is where a feature keeps what it prepares."""
@@ -128,11 +128,11 @@ def _compile(spec: Spec, earlier: tuple[Spec, Tables] | None = None) -> Tables:
     return compile_spec(spec, earlier)
 
 
-def _read_spec(data: bytes) -> Spec:
+def _read_spec(data: Table) -> Spec:
     with importing:
         from anytok.spec import Spec
 
-    return Spec.from_bytes(data)
+    return Spec.from_bytes(bytes(data))
 
 
 def _start_tail(recipes: Any) -> object:

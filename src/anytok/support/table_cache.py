@@ -21,9 +21,9 @@ from anytok.support.imports import importing
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, TypeVar
 
-    Tables = dict[str, Any]
+    Tables = TypeVar("Tables")
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
 ALIGNMENT = 64
@@ -36,11 +36,13 @@ _code_identity = bytearray()
 
 def cached(key: bytes, build: Callable[[], Tables]) -> Tables:
     """The tables of `key`, from the cache or else from `build`. Each `bytes` is an aligned, read-only memoryview."""
-    tables = get(key)
-    return put(key, build()) if tables is None else tables
+    found = get(key)
+    tables: Tables = put(key, build()) if found is None else found
+    return tables
 
 
-def get(key: bytes) -> Tables | None:
+def get(key: bytes) -> Any:
+    """The tables of `key`, or None."""
     name = _entry_name(key)
     image = _map(os.path.join(folder(), name))
     if image is None or image[:_CHECKSUM_END] != _checksum(name, image):
@@ -48,7 +50,7 @@ def get(key: bytes) -> Tables | None:
     return _unpack(image)
 
 
-def put(key: bytes, tables: Tables) -> Tables:
+def put(key: bytes, tables: object) -> Any:
     """Stores `tables` if it can, and returns them as `get` would."""
     with importing:
         from contextlib import suppress
@@ -151,7 +153,7 @@ def _aligned(offset: int) -> int:
     return -(-offset // ALIGNMENT) * ALIGNMENT
 
 
-def _pack(tables: Tables) -> mmap.mmap:
+def _pack(tables: object) -> mmap.mmap:
     """An entry's content, with its checksum left blank."""
     leaves: list[tuple[int, bytes]] = []
     size = 0
@@ -183,12 +185,11 @@ def _pack(tables: Tables) -> mmap.mmap:
     return image
 
 
-def _unpack(image: mmap.mmap) -> Tables:
+def _unpack(image: mmap.mmap) -> Any:
     view = memoryview(image).toreadonly()
     outline_end = _HEADER_END + int.from_bytes(view[_CHECKSUM_END:_HEADER_END], "little")
     hollowed, places = marshal.loads(view[_HEADER_END:outline_end])
-    tables: Tables = _fill(hollowed, places, view[_aligned(outline_end) :])
-    return tables
+    return _fill(hollowed, places, view[_aligned(outline_end) :])
 
 
 def _fill(node: Any, places: Any, leaves: memoryview) -> Any:

@@ -10,10 +10,10 @@ from cython.cimports.anytok.kernel.base.cpu import prefetch
 from cython.cimports.libc.string import memcpy
 
 if not cython.compiled:
-    from typing import Any
-
     from anytok.kernel.base.hashing import KEY_MASKS, MIX_A, MIX_B, hash_bytes, load_word, same_bytes
     from anytok.kernel.base.memory import SLACK, Buffer, address_of
+    from anytok.kernel.tables import LexiconTables
+
 
 NO_ID = cython.declare(cython.const[uint], (1 << 21) - 1)  # also the mask of an id
 # A key of up to 12 bytes stands in its slot. A longer one has a hash there, and the place of its size and its text.
@@ -76,7 +76,7 @@ class Lexicon:
     filter: p_ulonglong
     filter_words: ulonglong
 
-    def __init__(self, tables: "dict[str, Any]") -> None:
+    def __init__(self, tables: "LexiconTables") -> None:
         self.tables = tables
         self.long_keys = cython.cast(p_uchar, address_of(tables["long_keys"]))
         self.slots = cython.cast(pointer[LexiconSlot], address_of(tables["slots"]))
@@ -102,6 +102,13 @@ class Lexicon:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
+    def passes_filter(self, code: ulonglong) -> ulonglong:
+        return filter_bits(code) & ~self.filter_word(code)[0] == 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
     def after(self, slot: pointer[LexiconSlot]) -> pointer[LexiconSlot]:
         return slot + 1 if slot + 1 < self.slots + self.slot_count else self.slots
 
@@ -121,7 +128,7 @@ class Lexicon:
     @cython.exceptval(check=False)
     def may_have(self, code: ulonglong) -> cython.bint:
         """If so, start to fetch what `find` will read."""
-        present: ulonglong = filter_bits(code) & ~self.filter_word(code)[0] == 0
+        present: ulonglong = self.passes_filter(code)
         prefetch(self.home(code * present))
         return present != 0
 
@@ -133,7 +140,7 @@ class Lexicon:
         """The id of the token `text`, or NO_ID."""
         key: LexiconSlot = lexicon_key(text, size)
         code: ulonglong = lexicon_hash(key)
-        if filter_bits(code) & ~self.filter_word(code)[0]:
+        if not self.passes_filter(code):
             return NO_ID
         slot: pointer[LexiconSlot] = self.home(code)
         while True:
@@ -150,14 +157,14 @@ class Lexicon:
             slot = self.after(slot)
 
 
-def build_lexicon(keys: list[bytes], wanted: "bytes | bytearray") -> "dict[str, Any]":
+def build_lexicon(keys: list[bytes], wanted: "bytes | bytearray") -> "LexiconTables":
     """The tables of a `Lexicon` of the `keys`, by id, that are not empty and that `wanted` marks.
 
     Low ids go in first, since they tend to be the frequent ones.
     """
     marks: p_uchar = cython.cast(p_uchar, address_of(wanted))
     count = len(wanted) - wanted.count(0)
-    tables = {
+    tables: "LexiconTables" = {  # noqa: UP037
         "slots": bytearray((2 * count + 64) * cython.sizeof(LexiconSlot)),
         "filter": bytearray(8 * (count // 7 + 1)),
         "long_keys": b"",
@@ -186,4 +193,5 @@ def build_lexicon(keys: list[bytes], wanted: "bytes | bytearray") -> "dict[str, 
         if size > INLINE_KEY_BYTES:
             slot[0].tail = pool.size
             pool.size += 4 + size
-    return tables | {"long_keys": pool.data[: pool.size] + bytes(SLACK)}
+    tables["long_keys"] = pool.data[: pool.size] + bytes(SLACK)
+    return tables

@@ -13,10 +13,10 @@ from cython.cimports.libc.string import memset
 from anytok.errors import UnsupportedError
 
 if not cython.compiled:
-    from typing import Any
-
     from anytok.kernel.base.hashing import ALL_BITS, MIX_A, MIX_B
     from anytok.kernel.base.memory import Buffer, address_of
+    from anytok.kernel.tables import PairTables
+
 
 NO_PAIR = cython.declare(cython.const[ulonglong], (1 << 22) - 1)  # also the mask of a value
 SEEDS = cython.declare(cython.const[uint], 1 << 16)
@@ -38,7 +38,7 @@ else:
 
 
 @cython.cfunc
-def open_pairs(tables: "dict[str, Any]") -> Pairs:
+def open_pairs(tables: "PairTables") -> Pairs:
     pairs = cython.declare(Pairs)
     pairs.slots, pairs.slot_count = cython.cast(p_ulonglong, address_of(tables["slots"])), len(tables["slots"]) // 8
     pairs.seeds, pairs.bucket_count = cython.cast(p_ushort, address_of(tables["seeds"])), len(tables["seeds"]) // 2
@@ -96,7 +96,7 @@ def found_value(search: PairSearch) -> ulonglong:
 class PairTableBuilder:
     """Its `tables` are sparse, and can be searched while they fill. `compact` gives dense ones."""
 
-    tables = cython.declare(dict, visibility="readonly")
+    tables: "PairTables"
     pairs: Pairs
     entries: p_ulonglong  # numbered from 1
     count: uint
@@ -127,17 +127,17 @@ class PairTableBuilder:
                 entry = self.earlier[entry]
             self.entries[entry] = slot[0] = key << 22 | value
             return 0
-        self.enlist(key << 22 | value)
+        self.add_to_bucket(key << 22 | value)
         if slot[0] == ALL_BITS:
             slot[0] = key << 22 | value
             return 0
-        self.lift(entry, 0, self.pairs.seeds[bucket])
-        return self.seat(bucket)
+        self.vacate(entry, 0, self.pairs.seeds[bucket])
+        return self.place_bucket(bucket)
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def enlist(self, entry: ulonglong) -> ulonglong:
+    def add_to_bucket(self, entry: ulonglong) -> ulonglong:
         bucket: ulonglong = pair_bucket(self.pairs, entry >> 22)
         self.count += 1
         self.entries[self.count], self.earlier[self.count] = entry, self.latest[bucket]
@@ -147,14 +147,14 @@ class PairTableBuilder:
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def lift(self, entry: uint, end: uint, seed: uint) -> cython.void:
+    def vacate(self, entry: uint, end: uint, seed: uint) -> cython.void:
         """Empty the slots of a bucket's entries, from `entry` down its list to `end`."""
         while entry != end:
             pair_slot(self.pairs, self.entries[entry] >> 22, seed)[0] = ALL_BITS
             entry = self.earlier[entry]
 
     @cython.cfunc
-    def seat(self, bucket: ulonglong) -> cython.int:
+    def place_bucket(self, bucket: ulonglong) -> cython.int:
         """Find a seed that gives each of a bucket's entries an empty slot."""
         seed: uint
         for seed in range(SEEDS):
@@ -168,29 +168,29 @@ class PairTableBuilder:
             if entry == 0:
                 self.pairs.seeds[bucket] = seed
                 return 0
-            self.lift(self.latest[bucket], entry, seed)
+            self.vacate(self.latest[bucket], entry, seed)
         raise UnsupportedError("the merges collide in the hash table as no real vocabulary's do")
 
-    def compact(self) -> "dict[str, Any]":
-        """The largest buckets are seated first, while there is most room."""
+    def compact(self) -> "PairTables":
+        """The largest buckets are placed first, while there is most room."""
         dense: PairTableBuilder = PairTableBuilder(self.count, dense=True)
         size_bytes = bytearray(4 * dense.pairs.bucket_count)
         sizes: p_uint = cython.cast(p_uint, address_of(size_bytes))
         size: uint = 0
         index: Py_ssize_t
         for index in range(self.count):
-            bucket: ulonglong = dense.enlist(self.entries[index + 1])
+            bucket: ulonglong = dense.add_to_bucket(self.entries[index + 1])
             sizes[bucket] += 1
             size = max(size, sizes[bucket])
         while size:
             for bucket in range(dense.pairs.bucket_count):
                 if sizes[bucket] == size:
-                    dense.seat(bucket)
+                    dense.place_bucket(bucket)
             size -= 1
         return dense.tables
 
 
-def build_pair_table(values: dict[tuple[int, int], int]) -> "dict[str, Any]":
+def build_pair_table(values: dict[tuple[int, int], int]) -> "PairTables":
     builder: PairTableBuilder = PairTableBuilder(len(values))
     for (left, right), value in values.items():
         builder.put(left, right, value)

@@ -6,12 +6,21 @@ from cython.cimports.libc.string import memcpy, memset
 
 if not cython.compiled:
     from anytok.kernel.models.bpe import BpeStage
-    from anytok.kernel.models.bpe_symbols import FOLDED_CHARS
+    from anytok.kernel.tables import BpeTables
+    from anytok.kernel.base.memory import Buffer
+    from anytok.kernel.stages.context import Context
     from anytok.kernel.base.lexicon import NO_ID
-    from anytok.kernel.base.memory import Buffer, address_of
-    from anytok.kernel.models.merging import BID_BIT, NO_BID
-    from anytok.kernel.base.pair_table import NO_PAIR, PairTableBuilder
-    from anytok.kernel.base.utf8 import char_width, continues_char, write_char
+    from anytok.kernel.models.merging import NO_MERGE
+    from anytok.kernel.base.pair_table import NO_PAIR
+    from anytok.kernel.models.bpe_symbols import PREMERGED_CHARS
+    from anytok.kernel.models.merging import PRIORITY_BIT
+    from anytok.kernel.base.pair_table import PairTableBuilder
+    from anytok.kernel.tables import PairTables
+    from anytok.kernel.stages.sink import Sink
+    from anytok.kernel.base.memory import address_of
+    from anytok.kernel.base.utf8 import char_width
+    from anytok.kernel.base.utf8 import continues_char
+    from anytok.kernel.base.utf8 import write_char
 
 NO_RANK = cython.declare(cython.const[uint], 0xFFFFFFFF)
 
@@ -42,7 +51,7 @@ def merges_any(merges: bytes, tokens: list[int]) -> bool:
 @cython.final
 @cython.cclass
 class BpeBuilder:
-    """Writes into the tables of `model`, which are still blank."""
+    """Writes into `tables`, which are still blank and have room for `capacity` merges."""
 
     model: BpeStage
     pairs: PairTableBuilder
@@ -50,13 +59,14 @@ class BpeBuilder:
     keys: list[bytes]
     vocab_size: uint
 
-    def __init__(self, model: BpeStage, pairs: PairTableBuilder, keys: list[bytes]) -> None:
-        self.model = model
-        self.pairs = pairs
+    def __init__(self, tables: "BpeTables", keys: list[bytes], capacity: Py_ssize_t) -> None:
+        self.pairs = PairTableBuilder(capacity)
+        tables["pairs"] = self.pairs.tables
+        self.model = BpeStage(tables, Context(Sink(False, None), b"", False))
         self.keys = keys
         self.vocab_size = len(keys)
-        self.merges = model.merger.merges + 1
-        model.merger.merges[0] = NO_BID
+        self.merges = self.model.merger.merges + 1
+        self.model.merger.merges[0] = NO_MERGE
 
     def add_all_merges(self, merges: bytes) -> None:
         triples: p_uint = cython.cast(p_uint, address_of(merges))
@@ -108,6 +118,21 @@ class BpeBuilder:
                     whole[token] = True
         return whole
 
+    def compact_pairs(self) -> "PairTables":
+        return self.pairs.compact()
+
+    def list_merges(self) -> list[tuple[int, int, int]]:
+        """The rank, the left id and the right id of each merge that was added."""
+        index: uint
+        return [
+            (self.rank_of(entry), entry >> 43, entry >> 22 & NO_ID)
+            for entry in [self.pairs.entries[index + 1] for index in range(self.pairs.count)]
+        ]
+
+    @cython.cfunc
+    def rank_of(self, entry: ulonglong) -> uint:
+        return self.merges[entry & NO_PAIR] >> 32 & NO_PAIR
+
     def ranks_by_id(self) -> bool:
         """Whether the live merges' ranks ascend with their products, so that ids can stand for ranks."""
         last: ulonglong = 0
@@ -138,12 +163,12 @@ class BpeBuilder:
 
     @cython.cfunc
     def add_merge(self, left: uint, right: uint, rank: ulonglong, product: uint, value: uint) -> cython.int:
-        self.merges[value] = BID_BIT | rank << 32 | product
+        self.merges[value] = PRIORITY_BIT | rank << 32 | product
         return self.pairs.put(left, right, value)
 
     @cython.cfunc
     def survey_merges(self) -> Buffer:
-        """Fill in the raids, and return for each id the lowest rank of a merge that takes it."""
+        """Fill in the crossing ranks, and return for each id the lowest rank of a merge that takes it."""
         first_use_words: Buffer = filled_words(self.vocab_size, 0xFF)
         first_uses: p_uint = cython.cast(p_uint, first_use_words.data)
         index: uint
@@ -151,15 +176,15 @@ class BpeBuilder:
             entry: ulonglong = self.pairs.entries[index + 1]
             left: uint = entry >> 43
             right: uint = entry >> 22 & NO_ID
-            rank: uint = self.merges[entry & NO_PAIR] >> 32 & NO_PAIR
+            rank: uint = self.rank_of(entry)
             first_uses[left] = min(first_uses[left], rank)
             first_uses[right] = min(first_uses[right], rank)
             if self.model.byte_level:
-                self.note_raid(self.keys[left], self.keys[right], rank)
+                self.note_crossing(self.keys[left], self.keys[right], rank)
         return first_use_words
 
     @cython.cfunc
-    def note_raid(self, left: bytes, right: bytes, rank: uint) -> cython.int:
+    def note_crossing(self, left: bytes, right: bytes, rank: uint) -> cython.int:
         """Record a merge across two characters that takes only a part of one of them."""
         head: p_uchar = cython.cast(p_uchar, left)
         lead: uint = cython.cast(p_uchar, right)[0]
@@ -168,18 +193,18 @@ class BpeBuilder:
             at += 1
         if not continues_char(lead) and (at == len(left) or len(right) < char_width(lead)):
             junction: uint = lead << 8 | head[len(left) - 1]
-            self.model.raids[junction] = min(self.model.raids[junction], rank)
+            self.model.crossing_ranks[junction] = min(self.model.crossing_ranks[junction], rank)
         return 0
 
-    def fold_chars(self) -> bytearray:
+    def premerge_chars(self) -> bytearray:
         first_uses: Buffer = self.survey_merges()
-        table = bytearray(16 * FOLDED_CHARS)
-        folds: p_uint = cython.cast(p_uint, address_of(table))
+        table = bytearray(16 * PREMERGED_CHARS)
+        premerged: p_uint = cython.cast(p_uint, address_of(table))
         text: Buffer = Buffer()
         char: uint
         index: Py_ssize_t
-        for char in range(FOLDED_CHARS):
-            fold: p_uint = folds + 4 * char
+        for char in range(PREMERGED_CHARS):
+            entry: p_uint = premerged + 4 * char
             size: Py_ssize_t = write_char(text.data, char)
             if self.model.spell_out(text.data, size) and (
                 self.model.byte_level or self.model.count != size or self.model.merger.symbols[1] == self.model.unk_id
@@ -194,14 +219,14 @@ class BpeBuilder:
                 and first_use <= highest
             ):
                 # The character's token would take part in a merge before its time, so it stays in bytes.
-                fold[0] = size
+                entry[0] = size
                 for index in range(size):
-                    fold[1 + index] = self.model.byte_ids[text.data[index]]
+                    entry[1 + index] = self.model.byte_ids[text.data[index]]
                 continue
-            fold[0] = highest << 2
+            entry[0] = highest << 2
             index = 1
             while index <= self.model.count:
-                fold[0] += 1
-                fold[fold[0] & 3] = self.model.merger.symbols[index]
+                entry[0] += 1
+                entry[entry[0] & 3] = self.model.merger.symbols[index]
                 index = self.model.merger.links[index].following
         return table

@@ -6,11 +6,13 @@ from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.libc.string import memset
 
 if not cython.compiled:
+    from anytok.kernel.base.memory import Buffer
+    from anytok.kernel.base.utf8 import FIRST_BLOCK
+    from anytok.kernel.base.memory import address_of
+    from anytok.kernel.base.utf8 import continues_char
     from collections.abc import Iterable
     from typing import Any
 
-    from anytok.kernel.base.memory import Buffer, address_of
-    from anytok.kernel.base.utf8 import FIRST_BLOCK, continues_char
 
 # Adjacent pairs are recorded by kind: each ASCII character, SentencePiece's space marker, and everything else.
 MARKER_KIND = cython.declare(cython.const[uint], 128)

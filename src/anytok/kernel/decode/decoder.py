@@ -21,6 +21,8 @@ if not cython.compiled:
     from anytok.kernel.decode.ids import decode_read_id, decode_read_ids
     from anytok.kernel.decode.stream import DecodeStream
     from anytok.kernel.decode.text import DECODE_EACH_BYTE, decode_utf8
+    from anytok.kernel.tables import DecodingTables
+
 
 DECODE_FLAGGED = cython.declare(cython.const[uchar], 128)
 DECODE_UNKNOWN = cython.declare(cython.const[uchar], 1)
@@ -208,7 +210,7 @@ class DecodeScratch:
 class Decoder:
     """Turns ids into text. Threads may share it."""
 
-    source: "dict[str, Any]"
+    source: "DecodingTables"
     size: Py_ssize_t
     middle: p_uchar
     tables = cython.declare("unsigned char *[4]")
@@ -224,10 +226,10 @@ class Decoder:
     # The cache of decode_stream.py, made by the first stream.
     recent: "Any"
 
-    def __init__(self, tables: "dict[str, Any]", start_tail: "Any") -> None:
+    def __init__(self, tables: "DecodingTables", start_tail: "Any") -> None:
         self.source = tables
         self.size = tables["size"]
-        middle, first, last, only = tables["forms"]
+        middle, (first, last, only) = tables["middle_forms"], tables["edge_forms"]
         self.middle = cython.cast(p_uchar, address_of(middle))
         self.has_last_forms = last is not None
         self.by_token = tables["pieces"] is not None

@@ -18,8 +18,8 @@ from anytok.errors import TokenizerError
 if not cython.compiled:
     from typing import Any
 
+    from anytok.kernel.base.interrupts import SIGNAL_INTERVAL
     from anytok.kernel.base.memory import Buffer
-    from anytok.kernel.stages.stage import SIGNAL_INTERVAL
 
 
 @cython.cfunc

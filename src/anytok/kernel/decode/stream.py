@@ -20,6 +20,7 @@ if not cython.compiled:
     )
     from anytok.kernel.decode.ids import decode_as_sequence, decode_read_id, decode_whole_number
 
+
 DECODE_RECENT = cython.declare(cython.const[Py_ssize_t], 1 << 15)
 
 

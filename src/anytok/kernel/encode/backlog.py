@@ -22,13 +22,14 @@ if not cython.compiled:
     )
     from anytok.kernel.encode.chain import Chain
     from anytok.kernel.encode.cutter import WINDOW
-    from anytok.kernel.stages.stage import Sink
+    from anytok.kernel.stages.context import Context
+    from anytok.kernel.stages.sink import Sink
 
 # Past either of these, what waits would leave the processor's nearer caches.
 MOST_WAITING_BYTES = cython.declare(cython.const[Py_ssize_t], 1024)
 MOST_WAITING_IDS = cython.declare(cython.const[Py_ssize_t], 8192)
 NOT_DRAFTED = cython.declare(cython.const[Py_ssize_t], -1)
-SIGHTINGS = cython.declare(cython.const[Py_ssize_t], 1024)
+RECENT_MISSES = cython.declare(cython.const[Py_ssize_t], 1024)
 
 if cython.compiled:
     Gap = cython.struct(
@@ -36,7 +37,7 @@ if cython.compiled:
         slot=pointer[CacheSlot],
         text=p_uchar,
         size=uint,
-        woken=uint,
+        active_stages=uint,
         place=Py_ssize_t,
         draft=Py_ssize_t,
         shift=Py_ssize_t,
@@ -51,7 +52,7 @@ else:
         slot: pointer[CacheSlot]
         text: p_uchar
         size: uint
-        woken: uint
+        active_stages: uint
         place: Py_ssize_t
         draft: Py_ssize_t
         shift: Py_ssize_t
@@ -76,6 +77,7 @@ def same_chunk(one: pointer[Gap], other: pointer[Gap]) -> cython.bint:
 @cython.final
 @cython.cclass
 class Backlog:
+    context: Context
     sink: Sink
     cache: Cache
     chain: Chain
@@ -85,18 +87,18 @@ class Backlog:
     borrows: cython.bint  # a gap's text was too long to copy
     bookmarks: Buffer
     misses: Buffer  # for each draft, the first gap that wants it
-    sightings: Buffer  # by the number of a slot, the draft that last wanted it; only a hint
+    recent_misses: Buffer  # by the number of a slot, the draft that last wanted it; only a hint
     drafts: Buffer
     draft_bounds: Buffer
     later_ids: Buffer
 
-    def __init__(self, sink: Sink, cache: Cache, chain: Chain) -> None:
-        self.sink, self.cache, self.chain = sink, cache, chain
+    def __init__(self, context: Context, cache: Cache, chain: Chain) -> None:
+        self.context, self.sink, self.cache, self.chain = context, context.sink, cache, chain
         self.gap_space, self.texts, self.bookmarks = Buffer(), Buffer(), Buffer()
         self.misses, self.drafts, self.later_ids = Buffer(), Buffer(), Buffer()
-        self.sightings, self.draft_bounds = Buffer(), Buffer()
-        self.sightings.reserve(4 * SIGHTINGS)
-        memset(self.sightings.data, 0, 4 * SIGHTINGS)
+        self.recent_misses, self.draft_bounds = Buffer(), Buffer()
+        self.recent_misses.reserve(4 * RECENT_MISSES)
+        memset(self.recent_misses.data, 0, 4 * RECENT_MISSES)
         self.texts.reserve(MOST_WAITING_BYTES + CACHED_BYTES + 4 * (WINDOW + 1))
 
     @cython.cfunc
@@ -111,13 +113,13 @@ class Backlog:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def add(
-        self, key: pointer[CacheKey], text: p_uchar, size: Py_ssize_t, woken: ulonglong, place: Py_ssize_t
+        self, key: pointer[CacheKey], text: p_uchar, size: Py_ssize_t, active_stages: ulonglong, place: Py_ssize_t
     ) -> cython.int:
         """Leave a gap. After each window, the caller must `fill` if that `is_due`."""
         self.gap_space.reserve((self.count + 1) * cython.sizeof(Gap))
         gap: pointer[Gap] = self.gaps() + self.count
         self.count += 1
-        gap[0].key, gap[0].size, gap[0].woken, gap[0].place = key[0], size, woken, place
+        gap[0].key, gap[0].size, gap[0].active_stages, gap[0].place = key[0], size, active_stages, place
         if cython.unlikely(size > CACHED_BYTES):
             gap[0].text, self.borrows = text, True
         else:
@@ -190,13 +192,13 @@ class Backlog:
             if self.cache.expect(gap[0].slot, cython.address(gap[0].key)) or gap[0].size > CACHED_BYTES:
                 gap[0].draft = NOT_DRAFTED
                 continue
-            sighting: p_uint = cython.cast(p_uint, self.sightings.data) + (
-                (gap[0].slot - self.cache.table.slots) & (SIGHTINGS - 1)
+            recent_miss: p_uint = cython.cast(p_uint, self.recent_misses.data) + (
+                (gap[0].slot - self.cache.table.slots) & (RECENT_MISSES - 1)
             )
-            if sighting[0] >= missed or not same_chunk(self.gaps() + misses[sighting[0]], gap):
-                misses[missed], sighting[0] = index, missed
+            if recent_miss[0] >= missed or not same_chunk(self.gaps() + misses[recent_miss[0]], gap):
+                misses[missed], recent_miss[0] = index, missed
                 missed += 1
-            gap[0].draft = sighting[0]
+            gap[0].draft = recent_miss[0]
         return missed
 
     @cython.cfunc
@@ -209,13 +211,13 @@ class Backlog:
         bounds[0] = 0
         length: Py_ssize_t = self.sink.length
         self.sink.swap_records(self.drafts, 0)
-        self.sink.drafting = True
+        self.context.drafting = True
         turn: Py_ssize_t
         for turn in range(missed):
             gap: pointer[Gap] = self.gaps() + cython.cast(p_uint, self.misses.data)[turn]
-            self.chain.compute(gap[0].text, gap[0].size, gap[0].key.high >> KEY_FLAGS_SHIFT, gap[0].woken)
+            self.chain.compute(gap[0].text, gap[0].size, gap[0].key.high >> KEY_FLAGS_SHIFT, gap[0].active_stages)
             bounds[turn + 1] = self.sink.length
-        self.sink.drafting = False
+        self.context.drafting = False
         self.sink.swap_records(self.drafts, length)
         return self.chain.model.finish_drafts()
 
@@ -252,7 +254,7 @@ class Backlog:
                         self.sink.length - length,
                     )
             elif not self.cache.recall(gap[0].slot, key, gap[0].text, gap[0].size, self.sink):
-                self.chain.compute(gap[0].text, gap[0].size, key[0].high >> KEY_FLAGS_SHIFT, gap[0].woken)
+                self.chain.compute(gap[0].text, gap[0].size, key[0].high >> KEY_FLAGS_SHIFT, gap[0].active_stages)
             gap[0].shift = self.sink.length - gap[0].place
             following: Py_ssize_t = gaps[index + 1].place if index + 1 < self.count else end
             self.sink.extend(later_ids + (gap[0].place - first), following - gap[0].place)

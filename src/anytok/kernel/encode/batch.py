@@ -25,16 +25,17 @@ from anytok.support.cores import available_cores, capped
 from anytok.support.imports import imported
 
 if not cython.compiled:
+    from anytok.kernel.base.interrupts import Interrupts
     from anytok.kernel.base.memory import Buffer, check_unbroken
     from anytok.kernel.base.source import Source, skip_units
     from anytok.kernel.encode.engine import GIL_KEPT_UNITS, Engine
     from anytok.kernel.encode.worker import Worker
-    from anytok.kernel.stages.stage import CLOSES, OPENS, STARTS_TEXT, Sink
+    from anytok.kernel.stages.stage import CLOSES, OPENS, STARTS_TEXT
 
 TASK_UNITS = cython.declare(cython.const[Py_ssize_t], 1 << 15)
 UNITS_PER_ROW = cython.declare(cython.const[Py_ssize_t], 16)  # what a row costs by itself
 TASKS_PER_THREAD = cython.declare(cython.const[Py_ssize_t], 2)  # fewer would not repay starting it
-SLOTS_PER_TASK = cython.declare(cython.const[Py_ssize_t], 1024)  # of the cache, for its new words in common prose
+NEW_CHUNKS_PER_TASK = cython.declare(cython.const[Py_ssize_t], 512)  # in common prose
 
 if cython.compiled:
     Task = cython.struct(
@@ -137,7 +138,7 @@ class Batch:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def plan(self, sink: Sink) -> Py_ssize_t:
+    def plan(self, interrupts: Interrupts) -> Py_ssize_t:
         """Divide the rows into tasks, and return the size of the last."""
         row: Py_ssize_t = 0
         at: Py_ssize_t = 0
@@ -151,7 +152,7 @@ class Batch:
             while row < self.row_count and size < TASK_UNITS:
                 end: Py_ssize_t = self.rows[row].length
                 if end - at > 2 * TASK_UNITS and not self.engine.sums:
-                    end = self.task_end(self.rows + row, at + TASK_UNITS, sink)
+                    end = self.task_end(self.rows + row, at + TASK_UNITS, interrupts)
                 size += end - at + UNITS_PER_ROW
                 task[0].last_row, task[0].end = row, end
                 at = end if end < self.rows[row].length else 0
@@ -161,14 +162,14 @@ class Batch:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def task_end(self, row: pointer[Source], at: Py_ssize_t, sink: Sink) -> Py_ssize_t:
+    def task_end(self, row: pointer[Source], at: Py_ssize_t, interrupts: Interrupts) -> Py_ssize_t:
         """The next cut. The search can be long, so it lets signals through."""
         start: Py_ssize_t = at
         while True:
             check_unbroken(at - start)
             stop: Py_ssize_t = min(at + TASK_UNITS, row[0].length)
             at = self.engine.cuts.next_from(row, at, stop)
-            sink.tick(TASK_UNITS)
+            interrupts.tick(TASK_UNITS)
             if at < stop or at == row[0].length:
                 return at
 
@@ -178,8 +179,8 @@ class Batch:
             raise ValueError(f"threads must be at least 1, not {threads}")
         worker: Worker = self.engine.take_worker(False)
         self.workers.append(worker)
-        last_size: Py_ssize_t = self.plan(worker.sink)
-        self.engine.cache.expected_slots = self.task_count * SLOTS_PER_TASK
+        last_size: Py_ssize_t = self.plan(worker.interrupts)
+        self.engine.cache.expect_chunks(self.task_count * NEW_CHUNKS_PER_TASK)
         if self.task_count <= 1 and last_size <= GIL_KEPT_UNITS:
             self.work(worker)
         else:
@@ -212,14 +213,14 @@ class Batch:
                 helper.join()
         except BaseException as error:
             self.fail(error)
-            self.outwait_helpers()
+            self.wait_for_helpers()
         if self.errors:
             for index in range(self.task_count):
                 free(self.task(index)[0].ids)
             raise self.errors[0]
         return 0
 
-    def outwait_helpers(self) -> None:
+    def wait_for_helpers(self) -> None:
         """They read the caller's texts, so no further Ctrl-C may end this wait. One that starts later does nothing."""
         while self.busy:
             try:
@@ -240,13 +241,13 @@ class Batch:
         self.errors.append(error)
         worker: Worker
         for worker in self.workers:
-            worker.sink.cancelled = True
+            worker.interrupts.cancelled = True
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def work(self, worker: Worker) -> cython.int:
-        while not worker.sink.cancelled:
+        while not worker.interrupts.cancelled:
             PyThread_acquire_lock(self.lock, WAIT_LOCK)
             index: Py_ssize_t = self.next_task
             self.next_task += 1

@@ -12,7 +12,6 @@ if not cython.compiled:
     from anytok.kernel.base.hashing import same_bytes
     from anytok.kernel.base.memory import SLACK, copy_in_blocks
     from anytok.kernel.encode.cache_table import (
-        ARENA_BYTES_PER_SLOT,
         FIRST_WORD_BITS,
         IN_ARENA,
         INLINE,
@@ -24,11 +23,11 @@ if not cython.compiled:
         copy_table,
         same_key,
     )
-    from anytok.kernel.stages.stage import Sink
+    from anytok.kernel.stages.sink import Sink
 
 FEWEST_SLOTS = cython.declare(cython.const[Py_ssize_t], 1 << 10)
 QUICKLY_GROWN_SLOTS = cython.declare(cython.const[Py_ssize_t], 1 << 16)
-PLOT_BYTES = cython.declare(cython.const[Py_ssize_t], 4096)  # how much of the arena a worker takes at a time
+ARENA_BLOCK_BYTES = cython.declare(cython.const[Py_ssize_t], 4096)  # how much of the arena a worker takes at a time
 NEAR_BYTES = cython.declare(cython.const[uint], 1 << 17)
 MOST_STORED_WORDS = cython.declare(cython.const[Py_ssize_t], 2048)
 MOST_CREDIT = cython.declare(cython.const[Py_ssize_t], 512)
@@ -76,27 +75,38 @@ class SharedCache:
     most_slots: Py_ssize_t
     expected_slots: Py_ssize_t  # by the length of the latest batch; growing in one step spares copies and fresh pages
 
-    def __init__(self, most_bytes: Py_ssize_t) -> None:
+    def __init__(self, most_slots: Py_ssize_t) -> None:
         self.table = CacheTable(FEWEST_SLOTS)
-        self.most_slots = most_bytes // (cython.sizeof(CacheSlot) + ARENA_BYTES_PER_SLOT)
+        self.most_slots = most_slots
+
+    @cython.cfunc
+    @cython.inline
+    def expect_chunks(self, count: Py_ssize_t) -> cython.int:
+        self.expected_slots = 2 * count
+        return 0
+
+    @cython.cfunc
+    def next_slot_count(self) -> Py_ssize_t:
+        """The size of the next table, which at the bound is the present one's."""
+        count: Py_ssize_t = self.table.slot_count
+        wanted: Py_ssize_t = max(2 * count, min(4 * count, QUICKLY_GROWN_SLOTS), min(32 * count, self.expected_slots))
+        while 2 * count <= min(wanted, self.most_slots):
+            count *= 2
+        return count
 
     @cython.cfunc
     def renew(self) -> cython.int:
         old: CacheTable = self.table
-        if not old.is_crowded() or old.renewer == os.getpid():
+        process: cython.longlong = os.getpid()
+        if not old.is_crowded() or old.renewer == process:
             return 0
-        count: Py_ssize_t = old.slot_count
-        if 2 * count <= self.most_slots:
-            wanted: Py_ssize_t = max(min(4 * count, QUICKLY_GROWN_SLOTS), min(32 * count, self.expected_slots))
-            count *= 2
-            while 2 * count <= min(wanted, self.most_slots):
-                count *= 2
-        new: CacheTable = CacheTable(count)
-        # Making it may have collected garbage, and so let another thread in.
-        if old.renewer == os.getpid():
-            return 0
-        old.renewer = os.getpid()
-        if count > old.slot_count:
+        old.renewer = process
+        try:
+            new: CacheTable = CacheTable(self.next_slot_count())
+        except MemoryError:
+            old.renewer = 0
+            raise
+        if new.slot_count > old.slot_count:
             with cython.nogil:
                 copy_table(old, new)
         self.table = new
@@ -114,8 +124,8 @@ class Cache:
     generation: Py_ssize_t
     stores: Py_ssize_t  # those that the table has not been told of
     # The part of the arena that is this worker's to fill.
-    plot: Py_ssize_t
-    plot_end: Py_ssize_t
+    block_at: Py_ssize_t
+    block_end: Py_ssize_t
     # In scripts without spaces long chunks seldom come again, and storing them costs more than it saves. One in
     # eight is always stored, and the others only while enough of that sample are recalled to keep this positive.
     long_credit: Py_ssize_t
@@ -129,7 +139,7 @@ class Cache:
     def attach(self) -> cython.int:
         if cython.unlikely(self.generation != self.shared.generation):
             self.generation = self.shared.generation
-            self.plot = self.plot_end = self.stores = 0
+            self.block_at = self.block_end = self.stores = 0
         self.table = self.shared.table
         return 0
 
@@ -207,7 +217,7 @@ class Cache:
         self.stores += 1
         fits: cython.bint = size <= SHORT_BYTES and count <= INLINE_WORDS
         copied: Py_ssize_t = size if size > SHORT_BYTES else 0
-        if not (fits or self.reserve_plot(4 * count + copied)):
+        if not (fits or self.reserve_in_block(4 * count + copied)):
             return
         while not set_if_zero(cython.address(slot[0].key.high), key[0].high):
             slot = self.table.locate(key)
@@ -218,10 +228,10 @@ class Cache:
             slot[0].second, slot[0].third, slot[0].fourth = words[1], words[2], words[3]
             store_release(cython.address(slot[0].first), words[0] & FIRST_WORD_BITS | (INLINE + count) << 24)
             return
-        copy_in_blocks(self.table.arena + self.plot, cython.cast(p_uchar, words), 4 * count)
-        copy_in_blocks(self.table.arena + self.plot + 4 * count, text, copied)
-        slot[0].second, slot[0].third = self.plot, count
-        self.plot += 4 * count + copied
+        copy_in_blocks(self.table.arena + self.block_at, cython.cast(p_uchar, words), 4 * count)
+        copy_in_blocks(self.table.arena + self.block_at + 4 * count, text, copied)
+        slot[0].second, slot[0].third = self.block_at, count
+        self.block_at += 4 * count + copied
         store_release(cython.address(slot[0].first), IN_ARENA)
 
     @cython.cfunc
@@ -238,10 +248,10 @@ class Cache:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def reserve_plot(self, size: Py_ssize_t) -> cython.bint:
-        """Say whether the plot has room, with slack: a copy that spilt past its end would land in another's."""
-        if cython.unlikely(self.plot + size + SLACK > self.plot_end):
-            taken: Py_ssize_t = max(size + SLACK, PLOT_BYTES)
-            self.plot = fetch_add(cython.address(self.table.arena_taken), taken)
-            self.plot_end = min(self.plot + taken, self.table.arena_bytes)
-        return self.plot + size + SLACK <= self.plot_end
+    def reserve_in_block(self, size: Py_ssize_t) -> cython.bint:
+        """Say whether the block has room, with slack: a copy that spilt past its end would land in another's."""
+        if cython.unlikely(self.block_at + size + SLACK > self.block_end):
+            taken: Py_ssize_t = max(size + SLACK, ARENA_BLOCK_BYTES)
+            self.block_at = fetch_add(cython.address(self.table.arena_taken), taken)
+            self.block_end = min(self.block_at + taken, self.table.arena_bytes)
+        return self.block_at + size + SLACK <= self.block_end

@@ -86,8 +86,16 @@ def likelier_of(pair: pointer[CacheSlot], key: pointer[CacheKey]) -> pointer[Cac
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def key_difference(left: pointer[CacheKey], right: pointer[CacheKey]) -> ulonglong:
+    return (left[0].low ^ right[0].low) | (left[0].high ^ right[0].high)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def same_key(left: pointer[CacheKey], right: pointer[CacheKey]) -> cython.bint:
-    return (left[0].low ^ right[0].low) | (left[0].high ^ right[0].high) == 0
+    return key_difference(left, right) == 0
 
 
 @cython.cfunc
@@ -96,7 +104,7 @@ def same_key(left: pointer[CacheKey], right: pointer[CacheKey]) -> cython.bint:
 @cython.exceptval(check=False)
 def is_another(slot: pointer[CacheSlot], key: pointer[CacheKey]) -> cython.bint:
     """Whether a slot is taken and its key differs. As the least of two words, that takes no branch."""
-    return min(slot[0].key.high, (slot[0].key.low ^ key[0].low) | (slot[0].key.high ^ key[0].high)) != 0
+    return min(slot[0].key.high, key_difference(cython.address(slot[0].key), key)) != 0
 
 
 @cython.final

@@ -6,8 +6,6 @@ from cython.cimports.anytok.kernel.base.cpu import prefetch
 from cython.cimports.libc.string import memmove, memset
 
 if not cython.compiled:
-    from typing import Any
-
     from anytok.kernel.base.hashing import load_pair
     from anytok.kernel.base.memory import Buffer, address_of, check_unbroken
     from anytok.kernel.base.source import (
@@ -22,6 +20,8 @@ if not cython.compiled:
         utf8_char,
     )
     from anytok.kernel.base.utf8 import UTF8_FORMS, continues_char, look_up, write_by_form, write_char
+    from anytok.kernel.tables import CutTables
+
 
 WINDOW = cython.declare(cython.const[Py_ssize_t], 1024)  # in units of the source
 BLOCK = cython.declare(cython.const[Py_ssize_t], 32)
@@ -62,16 +62,16 @@ class Cuts:
     by_class: p_uchar
     # Indexed by two bytes as they lie in memory: 1 for a cut between them, 2 for one before both after any ASCII.
     by_ascii: p_uchar
-    ascii_woken: ulonglong  # the stages that some ASCII concerns
+    ascii_stages: ulonglong  # the stages that some ASCII concerns
 
-    def __init__(self, tables: "dict[str, Any]") -> None:
+    def __init__(self, tables: "CutTables") -> None:
         self.tables = tables
         self.classes = cython.cast(p_uint, address_of(tables["classes"]))
         self.by_class = cython.cast(p_uchar, address_of(tables["by_class"]))
         self.by_ascii = cython.cast(p_uchar, address_of(tables["by_ascii"]))
         char: uint
         for char in range(0x80):
-            self.ascii_woken |= look_up(self.classes, char) >> 16
+            self.ascii_stages |= look_up(self.classes, char) >> 16
 
     @cython.cfunc
     @cython.inline
@@ -136,8 +136,8 @@ class Window:
     count: Py_ssize_t
     last_entry: uint
     is_ascii: cython.bint  # so far
-    woken: ulonglong  # the stages that its text may concern
-    woken_last: ulonglong  # and those of the part that was taken last
+    active_stages: ulonglong  # the stages that its text may concern
+    last_active_stages: ulonglong  # and those of the part that was taken last
 
     def __init__(self, cuts: Cuts) -> None:
         self.cuts = cuts
@@ -156,7 +156,7 @@ class Window:
         self.text.size = self.count = 0
         self.last_entry = NO_LEFT
         self.is_ascii = True
-        self.woken = 0
+        self.active_stages = 0
 
     @cython.cfunc
     @cython.inline
@@ -168,11 +168,11 @@ class Window:
             done: Py_ssize_t = self.bounds[self.count]
             self.text.size -= done
             memmove(self.text.data, self.text.data + done, self.text.size)
-            self.woken = self.woken_last
+            self.active_stages = self.last_active_stages
         if cython.unlikely(self.text.size > WINDOW):
             check_unbroken(self.text.size)
         self.text.reserve(self.text.size + 4 * WINDOW)
-        self.count = self.woken_last = 0
+        self.count = self.last_active_stages = 0
         length: Py_ssize_t = min(source[0].length, WINDOW)
         if source[0].is_ascii:
             # Compilers replace a memcpy of bounded length with an instruction that is slow to start.
@@ -185,7 +185,7 @@ class Window:
             self.take(source, length, 4)
         else:
             self.take(source, length, 1)
-        self.woken |= self.woken_last
+        self.active_stages |= self.last_active_stages
         ahead: Py_ssize_t = 0
         while ahead < min(source[0].length, WINDOW):
             prefetch(source[0].data + ahead)
@@ -267,7 +267,7 @@ class Window:
             at += 8
         self.count = ends - (self.bounds + 1)
         self.text.size += length
-        self.woken_last |= self.cuts.ascii_woken
+        self.last_active_stages |= self.cuts.ascii_stages
         self.last_entry = look_up(self.cuts.classes, text[start + length - 1])
 
     @cython.cfunc
@@ -297,4 +297,4 @@ class Window:
         self.count = count
         self.text.size = size
         self.last_entry = left
-        self.woken_last |= seen >> 16
+        self.last_active_stages |= seen >> 16

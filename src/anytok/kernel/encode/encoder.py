@@ -13,7 +13,9 @@ if not cython.compiled:
     from anytok.kernel.encode.engine import WHOLE_TEXT, Engine
     from anytok.kernel.encode.id_lists import list_of_ids
     from anytok.kernel.encode.worker import Worker
+    from anytok.kernel.stages.sink import TRIMMED_RECORD
     from anytok.kernel.stages.stage import CLOSES, NO_SPECIALS, OPENS, STARTS_TEXT
+
 
 LONG_UNITS = cython.declare(cython.const[Py_ssize_t], 1 << 17)  # enough tasks for two threads
 NO_AFFIXES = cython.declare(Affixes, Affixes([], []))
@@ -121,7 +123,7 @@ class FullEncoder(Encoder):
             return list_of_ids(cython.cast(p_uint, batch.ids.data), batch.id_count), total
         worker: Worker = self._engine.take_worker(False)
         self._engine.run(worker, source, flags, total)
-        result = list_of_ids(worker.sink.words(), worker.sink.length), worker.sink.total
+        result = list_of_ids(worker.sink.words(), worker.sink.length), worker.context.score_sum.total
         self._engine.return_worker(worker)
         return result
 
@@ -180,12 +182,12 @@ class FullEncoder(Encoder):
         if source.length >> 32:
             raise OverflowError("offsets are limited to texts of under 2**32 characters")
         worker: Worker = self._engine.take_worker(True)
-        worker.sink.skewed = False
+        worker.context.skewed = False
         self._engine.run(worker, source, flags, 0)
-        if worker.sink.skewed:
+        if worker.context.skewed:
             worker.sink.length = 0
             with cython.nogil:
-                worker.encode_uncut(source, flags & worker.heeded)
+                worker.encode_uncut(source, flags & worker.used_flags)
         affixes: Affixes = self._affixes if add_special_tokens else NO_AFFIXES
         count: Py_ssize_t = worker.sink.length // worker.sink.width
         total: Py_ssize_t = affixes.before + count + affixes.after
@@ -204,7 +206,8 @@ class FullEncoder(Encoder):
             record: p_uint = worker.sink.words() + index * worker.sink.width
             cython.cast(p_uint, ids.data)[affixes.before + index] = record[0]
             own_spans[2 * index], own_spans[2 * index + 1] = record[1], record[2]
-        for keeps_first_space in self._engine.pipeline["trims"]:
+        trimming = self._engine.pipeline["trimming"]
+        for keeps_first_space in trimming["keeps_first_space"] if trimming else ():
             trim_spans(own_spans, worker.sink.words(), count, keeps_first_space)
         counts_all: cython.bint = worker.chars_done == source.length
         self._engine.return_worker(worker)
@@ -219,8 +222,8 @@ def trim_spans(spans: p_longlong, records: p_uint, count: Py_ssize_t, keeps_firs
     index: Py_ssize_t
     for index in range(count):
         span: p_longlong = spans + 2 * index
-        leading: cython.longlong = records[5 * index + 3]
-        trailing: cython.longlong = records[5 * index + 4]
+        leading: cython.longlong = records[TRIMMED_RECORD * index + 3]
+        trailing: cython.longlong = records[TRIMMED_RECORD * index + 4]
         if not (keeps_first_space and leading == 1 and (index == 0 or span[0] == 0)):
             span[0] = min(span[0] + leading, span[1])
         if trailing and span[1] >= trailing:

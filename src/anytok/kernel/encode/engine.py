@@ -9,14 +9,16 @@ from anytok.errors import TokenizerError
 from anytok.support.cores import available_cores
 
 if not cython.compiled:
-    from typing import Any
-
     from anytok.kernel.base.source import Source, open_source
     from anytok.kernel.encode.cache import SharedCache
+    from anytok.kernel.encode.cache_table import ARENA_BYTES_PER_SLOT, CacheSlot
     from anytok.kernel.encode.cutter import Cuts
     from anytok.kernel.encode.id_lists import list_of_ids
     from anytok.kernel.encode.worker import Worker
+    from anytok.kernel.stages.sink import Trace
     from anytok.kernel.stages.stage import NO_SPECIALS
+    from anytok.kernel.tables import ModelTables, PipelineTables
+
 
 WHOLE_TEXT = cython.declare(cython.const[ulonglong], 1 | 2 | 4)  # OPENS, CLOSES and STARTS_TEXT
 # Shorter texts are encoded under the GIL, because getting it back from a busy thread would take longer.
@@ -24,11 +26,11 @@ GIL_KEPT_UNITS = cython.declare(cython.const[Py_ssize_t], 4096)
 DEFAULT_CACHE_MB = 96
 
 
-def cache_bound() -> int:
+def cache_slots() -> int:
     setting = os.environ.get("ANYTOK_MEMORY_CACHE_MB", str(DEFAULT_CACHE_MB))
     if not setting.isdecimal():
         raise TokenizerError(f"ANYTOK_MEMORY_CACHE_MB is {setting!r}; set it to a whole number of megabytes")
-    return min(int(setting), 4096) << 20
+    return (min(int(setting), 4096) << 20) // (cython.sizeof(CacheSlot) + ARENA_BYTES_PER_SLOT)
 
 
 @cython.final
@@ -40,38 +42,36 @@ class Engine:
     fork to leave held. One whose call failed is dropped.
     """
 
-    pipeline: "dict[str, Any]"
-    model: "dict[str, Any]"
+    pipeline: "PipelineTables"
+    model: "ModelTables"
     cuts: Cuts
     cache: SharedCache
-    trackers_cache: SharedCache
+    span_cache: SharedCache  # None until offsets are asked for
     most_idle: Py_ssize_t
     idle: list[Worker]
-    idle_trackers: list[Worker]
-    tracked_width: Py_ssize_t
+    idle_with_spans: list[Worker]
     # Whether a chunk's ids can depend on the sum of all the scores before it, which is passed from part to part.
     sums = cython.declare(cython.bint, visibility="readonly")
 
-    def __init__(self, pipeline: "dict[str, Any]", model: "dict[str, Any]") -> None:
+    def __init__(self, pipeline: "PipelineTables", model: "ModelTables") -> None:
         self.pipeline, self.model = pipeline, model
         self.cuts = Cuts(pipeline["cuts"])
-        self.cache, self.trackers_cache = SharedCache(cache_bound()), SharedCache(cache_bound())
+        self.cache = SharedCache(cache_slots())
         self.most_idle = available_cores() + 1
-        self.idle, self.idle_trackers = [], []
-        self.tracked_width = 5 if pipeline["trims"] else 3
-        self.sums = pipeline["sums"]
+        self.idle, self.idle_with_spans = [], []
+        self.sums = model["sums"]
 
     @cython.cfunc
-    def make_worker(self, tracking: cython.bint) -> Worker:
-        if tracking:
-            return Worker(self.pipeline, self.model, self.cuts, self.tracked_width, self.trackers_cache)
-        return Worker(self.pipeline, self.model, self.cuts, 1, self.cache)
+    def make_worker(self, with_spans: cython.bint) -> Worker:
+        if with_spans and self.span_cache is None:
+            self.span_cache = SharedCache(self.cache.most_slots)
+        return Worker(self.pipeline, self.model, self.cuts, with_spans, self.span_cache if with_spans else self.cache)
 
     @cython.cfunc
     @cython.inline
-    def take_worker(self, tracking: cython.bint) -> Worker:
-        idle: list[Worker] = self.idle_trackers if tracking else self.idle
-        worker: Worker = idle.pop() if idle else self.make_worker(tracking)
+    def take_worker(self, with_spans: cython.bint) -> Worker:
+        idle: list[Worker] = self.idle_with_spans if with_spans else self.idle
+        worker: Worker = idle.pop() if idle else self.make_worker(with_spans)
         worker.sink.length = 0
         worker.cache.attach()
         return worker
@@ -79,7 +79,7 @@ class Engine:
     @cython.cfunc
     @cython.inline
     def return_worker(self, worker: Worker) -> cython.int:
-        idle: list[Worker] = self.idle_trackers if worker.sink.width > 1 else self.idle
+        idle: list[Worker] = self.idle_with_spans if worker.sink.has_spans() else self.idle
         worker.cache.detach()
         if len(idle) < self.most_idle and not worker.is_bloated():
             idle.append(worker)
@@ -113,13 +113,13 @@ class Engine:
         source = cython.declare(Source)
         open_source(cython.address(source), text)
         worker: Worker = self.take_worker(False)
-        worker.sink.details, worker.sink.spellings, worker.sink.word_starts.size = True, [], 0
-        flags: ulonglong = (WHOLE_TEXT | (not parse_special) * NO_SPECIALS) & worker.heeded
+        trace: Trace = Trace()
+        worker.sink.trace = trace
+        flags: ulonglong = (WHOLE_TEXT | (not parse_special) * NO_SPECIALS) & worker.used_flags
         with cython.nogil:
             worker.encode_uncut(source, flags)
-        starts: p_uint = cython.cast(p_uint, worker.sink.word_starts.data)
         ids = list_of_ids(worker.sink.words(), worker.sink.length)
-        result = ids, [starts[index] for index in range(worker.sink.word_starts.size // 4)], worker.sink.spellings
-        worker.sink.details, worker.sink.spellings = False, []
+        worker.sink.trace = cython.cast(Trace, None)
         self.return_worker(worker)
-        return result
+        starts: p_uint = cython.cast(p_uint, trace.word_starts.data)
+        return ids, [starts[index] for index in range(trace.word_starts.size // 4)], trace.spellings

@@ -14,6 +14,7 @@ if not cython.compiled:
 
     from anytok.kernel.base.memory import address_of
 
+
 INTS_FETCHED_EARLY = cython.declare(cython.const[Py_ssize_t], 64)  # while the list is being allocated
 # Only the pages of this table that are used take up memory.
 SHARED_INT_COUNT = cython.declare(uint, MAX_VOCAB_SIZE)

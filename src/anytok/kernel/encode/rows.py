@@ -11,6 +11,7 @@ if not cython.compiled:
     from anytok.kernel.base.memory import Buffer, address_of
     from anytok.kernel.encode.id_lists import SHARED_INTS, share_int
 
+
 # Offsets go through here too, and larger ones should not each keep an int alive for good.
 ROW_SHARED_VALUES = cython.declare(cython.const[longlong], 1 << 19)
 # More than any memory holds, and few enough that their size in bytes does not overflow.

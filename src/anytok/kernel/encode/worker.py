@@ -6,8 +6,7 @@ from cython.cimports.anytok.kernel.base.atomics import load_acquire
 from cython.cimports.anytok.kernel.base.cpu import prefetch
 
 if not cython.compiled:
-    from typing import Any
-
+    from anytok.kernel.base.interrupts import Interrupts
     from anytok.kernel.base.memory import Buffer
     from anytok.kernel.base.source import Source
     from anytok.kernel.base.utf8 import count_chars
@@ -27,7 +26,11 @@ if not cython.compiled:
     )
     from anytok.kernel.encode.chain import Chain
     from anytok.kernel.encode.cutter import WINDOW, Cuts, Window
-    from anytok.kernel.stages.stage import CLOSES, LOW_HALF, OPENS, STARTS_TEXT, Sink
+    from anytok.kernel.stages.context import Context
+    from anytok.kernel.stages.sink import LOW_HALF, Sink
+    from anytok.kernel.stages.stage import CLOSES, OPENS, STARTS_TEXT
+    from anytok.kernel.tables import ModelTables, PipelineTables
+
 
 # A worker is not kept between calls after a longer chunk or piece, whose scratch space is some tens of times its size,
 # or after more records.
@@ -40,28 +43,31 @@ KEPT_RECORD_BYTES = cython.declare(cython.const[Py_ssize_t], 1 << 22)
 class Worker:
     """Records go to `sink`, `sink.width` words for each token."""
 
+    context: Context
     sink: Sink
+    interrupts: Interrupts
     chain: Chain
     window: Window
     cache: Cache
     backlog: Backlog
     # The flags that this pipeline looks at. The others stay out of the keys, so that more chunks are alike.
-    heeded: ulonglong
+    used_flags: ulonglong
     keys: Buffer
     homes: Buffer
     leftovers: Buffer
     chars_done: Py_ssize_t
 
     def __init__(
-        self, pipeline: "dict[str, Any]", model: "dict[str, Any]", cuts: Cuts, width: int, cache: SharedCache
+        self, pipeline: "PipelineTables", model: "ModelTables", cuts: Cuts, with_spans: cython.bint, cache: SharedCache
     ) -> None:
-        self.sink = Sink(pipeline)
-        self.sink.width = width
-        self.chain = Chain(pipeline, model, self.sink)
+        self.sink = Sink(with_spans, pipeline["trimming"])
+        self.context = Context(self.sink, pipeline["stages_by_byte"], model["sums"])
+        self.interrupts = self.context.interrupts
+        self.chain = Chain(pipeline, model, self.context)
         self.window = Window(cuts)
         self.cache = Cache(cache)
-        self.backlog = Backlog(self.sink, self.cache, self.chain)
-        self.heeded = pipeline["heeded"]
+        self.backlog = Backlog(self.context, self.cache, self.chain)
+        self.used_flags = pipeline["used_flags"]
         self.keys, self.homes, self.leftovers = Buffer(), Buffer(), Buffer()
         self.keys.reserve((WINDOW + 2) * cython.sizeof(CacheKey))
         self.homes.reserve((WINDOW + 2) * 8)
@@ -72,7 +78,7 @@ class Worker:
     @cython.exceptval(check=False)
     def is_bloated(self) -> cython.bint:
         return (
-            max(self.window.text.capacity, self.sink.longest_rewrite) > KEPT_PIECE_BYTES
+            max(self.window.text.capacity, self.context.growth.longest_rewrite) > KEPT_PIECE_BYTES
             or self.sink.records.capacity > KEPT_RECORD_BYTES
         )
 
@@ -81,7 +87,7 @@ class Worker:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def encode(self, source: Source, flags: ulonglong, total: cython.float) -> cython.int:
-        """Append the records of a text, or of a part of one between cuts. `total` is the sink's sum before it."""
+        """Append the records of a text, or of a part of one between cuts. `total` is the sum of scores before it."""
         self.encode_with_gaps(cython.address(source), flags, total)
         return self.backlog.fill()
 
@@ -90,20 +96,20 @@ class Worker:
     @cython.exceptval(-1, check=False)
     def encode_with_gaps(self, source: pointer[Source], flags: ulonglong, total: cython.float) -> cython.int:
         """The same, using up `source`. The caller has to fill the backlog, which other texts may first add to."""
-        flags &= self.heeded
+        flags &= self.used_flags
         self.window.reset()
-        self.sink.restart_sum(total)
+        self.context.score_sum.restart(total, self.sink.length)
         self.chars_done = 0
         while source[0].length:
             self.window.advance(source)
             if self.window.count:
                 window_flags: ulonglong = flags & ~CLOSES if source[0].length else flags
-                if self.sink.sums:
-                    self.recall_and_settle(window_flags)
+                if self.context.score_sum.is_kept:
+                    self.recall_and_sum(window_flags)
                 else:
                     self.recall_window(window_flags)
                 flags &= ~(OPENS | STARTS_TEXT)
-            self.sink.tick(WINDOW)
+            self.interrupts.tick(WINDOW)
         return 0
 
     @cython.cfunc
@@ -112,29 +118,29 @@ class Worker:
     def encode_uncut(self, source: Source, flags: ulonglong) -> cython.int:
         """The same by the general path alone, with no cuts and no cache."""
         self.window.reset()
-        self.sink.restart_sum(0)
+        self.context.score_sum.restart(0, self.sink.length)
         while source.length:
             self.window.count = 0
             self.window.advance(cython.address(source))
         size: Py_ssize_t = self.window.text.size
-        return self.chain.compute(self.window.text.data, size, flags, self.window.woken) if size else 0
+        return self.chain.compute(self.window.text.data, size, flags, self.window.active_stages) if size else 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def recall_and_settle(self, flags: ulonglong) -> cython.int:
+    def recall_and_sum(self, flags: ulonglong) -> cython.int:
         length: Py_ssize_t = self.sink.length
-        total: cython.float = self.sink.total
+        total: cython.float = self.context.score_sum.total
         chars_done: Py_ssize_t = self.chars_done
-        self.sink.unsettled = False
+        self.context.score_sum.is_doubtful = False
         self.recall_window(flags)
-        self.chain.model.settle()
-        if self.sink.unsettled:
+        self.chain.model.update_sum()
+        if self.context.score_sum.is_doubtful:
             self.sink.length, self.chars_done = length, chars_done
-            self.sink.restart_sum(total)
+            self.context.score_sum.restart(total, self.sink.length)
             size: Py_ssize_t = self.window.bounds[self.window.count]
-            self.chain.compute(self.window.text.data, size, flags, self.window.woken)
-            self.chain.model.settle()
+            self.chain.compute(self.window.text.data, size, flags, self.window.active_stages)
+            self.chain.model.update_sum()
             self.place_spans(length, self.window.text.data, size)
         return 0
 
@@ -163,7 +169,7 @@ class Worker:
             keys[count - 1].high |= (flags & CLOSES) << KEY_FLAGS_SHIFT
             homes[0] = home_of(keys, slots, shift)
             homes[count - 1] = home_of(keys + count - 1, slots, shift)
-        if self.sink.width == 1 and not self.sink.sums:
+        if not self.sink.has_spans() and not self.context.score_sum.is_kept:
             return self.recall_ids(keys, homes, count)
         for index in range(count):
             length: Py_ssize_t = self.sink.length
@@ -204,7 +210,7 @@ class Worker:
                 keys + (leftovers[turn] >> 32),
                 self.window.text.data + bounds[0],
                 bounds[1] - bounds[0],
-                self.window.woken,
+                self.window.active_stages,
                 start + (leftovers[turn] & LOW_HALF),
             )
         return self.backlog.fill() if self.backlog.is_due() else 0
@@ -232,9 +238,9 @@ class Worker:
         if self.cache.recall(slot, key, text, size, self.sink):
             return 0
         length: Py_ssize_t = self.sink.length
-        self.sink.uncacheable = size > CACHED_BYTES
-        self.chain.compute(text, size, key[0].high >> KEY_FLAGS_SHIFT, self.window.woken)
-        if not self.sink.uncacheable:
+        self.context.uncacheable = size > CACHED_BYTES
+        self.chain.compute(text, size, key[0].high >> KEY_FLAGS_SHIFT, self.window.active_stages)
+        if not self.context.uncacheable:
             self.cache.store(slot, key, text, size, self.sink.words() + length, self.sink.length - length)
         return 0
 
@@ -244,7 +250,7 @@ class Worker:
     @cython.exceptval(check=False)
     def place_spans(self, first: Py_ssize_t, text: p_uchar, size: Py_ssize_t) -> cython.void:
         """Move the spans of the chunk `text`, whose records start at `first`, to its place in the whole."""
-        if self.sink.width > 1:
+        if self.sink.has_spans():
             words: p_uint = self.sink.words()
             while first < self.sink.length:
                 words[first + 1] += self.chars_done

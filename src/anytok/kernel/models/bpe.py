@@ -4,25 +4,27 @@ import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, pointer, uint, ulonglong
 
 if not cython.compiled:
-    from typing import Any
-
     from anytok.kernel.base.lexicon import NO_ID, Lexicon
     from anytok.kernel.base.memory import Buffer, address_of, copy_in_blocks
     from anytok.kernel.models.bpe_symbols import BpeSpeller, spelt_width
     from anytok.kernel.models.merging import Link
+    from anytok.kernel.tables import BpeTables
+
 
 # In a draft, this plus a piece's number stands for its ids.
 POSTPONED = cython.declare(cython.const[uint], 1 << 30)
 MOST_SYMBOLS_TOGETHER = cython.declare(cython.const[Py_ssize_t], 768)  # so that they stay in the nearest cache
 
 if cython.compiled:
-    Piece = cython.struct(code=ulonglong, start=uint, count=uint)
+    Piece = cython.struct(code=ulonglong, text_at=uint, size=uint, start=uint, count=uint)
 else:
 
     class Piece:
-        """A postponed piece: a stretch of `texts` at first, then of the merger's symbols, and last of `tokens`."""
+        """A postponed piece: its text in `texts`, and its ids, which are in the merger first and then in `tokens`."""
 
         code: ulonglong
+        text_at: uint
+        size: uint
         start: uint
         count: uint
 
@@ -40,7 +42,7 @@ class BpeStage(BpeSpeller):
     texts: Buffer
     tokens: Buffer
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "BpeTables") -> None:
         BpeSpeller.prepare(self, tables)
         self.wholes = Lexicon(tables["wholes"])
         self.longest_token = tables["longest_token"]
@@ -52,7 +54,7 @@ class BpeStage(BpeSpeller):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def feed(self, text: p_uchar, size: Py_ssize_t, spans: p_ulonglong, flags: ulonglong) -> cython.int:
-        if self.sink.drafting and self.expansions == cython.NULL:
+        if self.context.drafting and self.expansions == cython.NULL:
             return self.postpone(text, size)
         return self.encode_piece(text, size, spans)
 
@@ -64,11 +66,11 @@ class BpeStage(BpeSpeller):
         token: uint = self.wholes.find(text, size) if size <= self.longest_token else NO_ID
         if token != NO_ID:
             return self.sink.emit(token, spans, 0, size)
-        folded: cython.int = self.spell(text, size)
+        was_premerged: cython.int = self.spell(text, size)
         if self.count == 0:
             return 0
         self.merger.merge(self.count)
-        if self.sink.width > 1 and self.byte_level and not folded:
+        if self.sink.has_spans() and self.byte_level and not was_premerged:
             size = self.spell_spans(text, size, spans)
             spans = cython.cast(p_ulonglong, self.spelt_spans.data)
         return self.emit_merged(size, spans)
@@ -88,7 +90,7 @@ class BpeStage(BpeSpeller):
         self.piece_space.reserve((self.piece_count + 1) * cython.sizeof(Piece))
         self.texts.reserve(self.texts.size + size)
         piece: pointer[Piece] = self.pieces() + self.piece_count
-        piece[0].code, piece[0].start, piece[0].count = self.wholes.expect(text, size), self.texts.size, size
+        piece[0].code, piece[0].text_at, piece[0].size = self.wholes.expect(text, size), self.texts.size, size
         copy_in_blocks(self.texts.data + self.texts.size, text, size)
         self.texts.size += size
         self.piece_count += 1
@@ -111,15 +113,15 @@ class BpeStage(BpeSpeller):
         waiting: Py_ssize_t = 0  # the merger's rows, whose pieces are listed over the turns that are past
         for turn in range(count):
             piece: pointer[Piece] = self.pieces() + turns[turn]
-            text: p_uchar = self.texts.data + piece[0].start
-            token: uint = self.wholes.find(text, piece[0].count) if turn >= split else NO_ID
+            text: p_uchar = self.texts.data + piece[0].text_at
+            token: uint = self.wholes.find(text, piece[0].size) if turn >= split else NO_ID
             if token != NO_ID:
                 self.tokens.reserve(4 * (self.tokens.size + 1))
                 cython.cast(p_uint, self.tokens.data)[self.tokens.size] = token
                 piece[0].start, piece[0].count = self.tokens.size, 1
                 self.tokens.size += 1
                 continue
-            self.spell(text, piece[0].count)
+            self.spell(text, piece[0].size)
             piece[0].start, piece[0].count = self.merger.used + 1 if self.count else 0, self.count
             if self.count:
                 self.merger.close_row(self.count)
@@ -177,7 +179,7 @@ class BpeStage(BpeSpeller):
         length: Py_ssize_t = 0
         at: Py_ssize_t
         for at in range(size):
-            self.sink.tick_at(at)
+            self.interrupts.tick_at(at)
             spelt[length] = spelt[length + 1] = spans[at]
             length += spelt_width(text[at])
         return length
@@ -188,16 +190,16 @@ class BpeStage(BpeSpeller):
     def emit_merged(self, size: Py_ssize_t, spans: p_ulonglong) -> cython.int:
         """Write the merged symbols with their spans and expansions."""
         at: Py_ssize_t
-        tracked: cython.bint = self.sink.width > 1
+        with_spans: cython.bint = self.sink.has_spans()
         ends: p_uint = cython.cast(p_uint, self.ends.data)
         first_record: Py_ssize_t = self.sink.length
         index: Py_ssize_t = 1
         while index <= self.count:
-            self.sink.tick(4)
+            self.interrupts.tick(4)
             token: uint = self.merger.symbols[index]
-            start: Py_ssize_t = min(cython.cast(Py_ssize_t, ends[index - 1]), size - 1) if tracked else 0
+            start: Py_ssize_t = min(cython.cast(Py_ssize_t, ends[index - 1]), size - 1) if with_spans else 0
             index = self.merger.links[index].following
-            end: Py_ssize_t = min(cython.cast(Py_ssize_t, ends[index - 1]), size) if tracked else 0
+            end: Py_ssize_t = min(cython.cast(Py_ssize_t, ends[index - 1]), size) if with_spans else 0
             where: uint = self.expansions[token] if self.expansions != cython.NULL else 0
             for at in range(self.expansions[where] if where else 1):
                 if where:

@@ -5,22 +5,22 @@ from cython import Py_ssize_t, p_uchar, p_uint, uint
 from cython.cimports.libc.string import memcpy
 
 if not cython.compiled:
-    from typing import Any
-
     from anytok.kernel.base.hashing import load_pair
     from anytok.kernel.base.lexicon import NO_ID, Lexicon
     from anytok.kernel.base.memory import Buffer, address_of
     from anytok.kernel.base.utf8 import char_width, read_char
     from anytok.kernel.models.merging import Merger
     from anytok.kernel.stages.stage import ModelStage
+    from anytok.kernel.tables import BpeTables
 
-# A character's fold is four words: the highest rank among the merges within it, above a count in the low two bits,
+
+# A premerged character is four words: the highest rank among the merges within it, above a count in the low two bits,
 # and then the symbols that those merges leave. Starting from these skips most merges in text that is not Latin.
-# It is exact unless a neighbour can take one of the character's edge bytes at a rank no higher; `raids` gives the
-# lowest such rank for the two bytes around each junction, as they lie in memory. A count of 0 sends the piece the
-# long way.
-FOLDED_CHARS = cython.declare(cython.const[uint], 0x10000)
-NO_RAID = cython.declare(cython.const[uint], 0xFFFFFFFF)
+# It is exact unless a merge with a neighbour can take one of the character's edge bytes at a rank no higher.
+# `crossing_ranks` gives the lowest such rank for the two bytes around each junction, as they lie in memory.
+# A count of 0 sends the piece the long way.
+PREMERGED_CHARS = cython.declare(cython.const[uint], 0x10000)
+NO_CROSSING = cython.declare(cython.const[uint], 0xFFFFFFFF)
 
 
 @cython.cfunc
@@ -40,8 +40,8 @@ class BpeSpeller(ModelStage):
     merger: Merger
     byte_level: cython.bint  # symbols start as bytes, not characters
     byte_ids: p_uint  # those symbols, or else the tokens of byte fallback
-    folds: p_uint
-    raids: p_uint
+    premerged: p_uint
+    crossing_ranks: p_uint
     fuse_unk: cython.bint
     prefix: p_uchar
     prefix_size: Py_ssize_t
@@ -51,13 +51,13 @@ class BpeSpeller(ModelStage):
     ends: Buffer  # where each symbol ends, counted as the reference does: by adding up the symbols' lengths
     count: Py_ssize_t
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "BpeTables") -> None:
         self.chars = Lexicon(tables["chars"])
-        self.merger = Merger(tables["pairs"], tables["merges"], self.sink)
+        self.merger = Merger(tables["pairs"], tables["merges"], self.interrupts)
         self.byte_level = tables["byte_level"]
         self.byte_ids = cython.cast(p_uint, address_of(tables["byte_ids"]))
-        self.folds = cython.cast(p_uint, address_of(tables["folds"])) if tables["folds"] else cython.NULL
-        self.raids = cython.cast(p_uint, address_of(tables["raids"]))
+        self.premerged = cython.cast(p_uint, address_of(tables["premerged"])) if tables["premerged"] else cython.NULL
+        self.crossing_ranks = cython.cast(p_uint, address_of(tables["crossing_ranks"]))
         self.fuse_unk = tables["fuse_unk"]
         self.prefix, self.prefix_size = cython.cast(p_uchar, address_of(tables["prefix"])), len(tables["prefix"])
         self.suffix, self.suffix_size = cython.cast(p_uchar, address_of(tables["suffix"])), len(tables["suffix"])
@@ -69,52 +69,58 @@ class BpeSpeller(ModelStage):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def spell(self, text: p_uchar, size: Py_ssize_t) -> cython.int:
-        """Make a piece's symbols, and say whether they came from folds."""
-        folded: cython.int = False
-        if self.folds != cython.NULL:
+        """Make a piece's symbols, and say whether they came from premerged characters."""
+        was_premerged: cython.int = False
+        if self.premerged != cython.NULL:
             # Constant arguments get loops made for them.
-            if self.sink.width > 1:
-                folded = self.fold(text, size, self.byte_level, True)
+            if self.sink.has_spans():
+                was_premerged = self.spell_premerged(text, size, self.byte_level, True)
             else:
-                folded = self.fold(text, size, True, False) if self.byte_level else self.fold(text, size, False, False)
-        if not folded:
+                was_premerged = (
+                    self.spell_premerged(text, size, True, False)
+                    if self.byte_level
+                    else self.spell_premerged(text, size, False, False)
+                )
+        if not was_premerged:
             self.spell_out(text, size)
-        return folded
+        return was_premerged
 
     @cython.cfunc
     @cython.final
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def fold(self, text: p_uchar, size: Py_ssize_t, byte_level: cython.bint, tracked: cython.bint) -> cython.int:
-        """Make the symbols from the characters' folds, and say whether all of them had one."""
+    def spell_premerged(
+        self, text: p_uchar, size: Py_ssize_t, byte_level: cython.bint, with_spans: cython.bint
+    ) -> cython.int:
+        """Make the symbols from premerged characters, and say whether all of them were in that table."""
         self.merger.open_row(size)
-        folds: p_uint = self.folds
+        premerged: p_uint = self.premerged
         row: p_uint = self.merger.symbols + self.merger.used + 1
         out: p_uint = row
-        if tracked:
+        if with_spans:
             self.ends.reserve(4 * (size + 3))
             cython.cast(p_uint, self.ends.data)[0] = 0
-        raid_before: uint = NO_RAID
+        rank_before: uint = NO_CROSSING
         at: Py_ssize_t = 0
         while at < size:
-            self.sink.tick_at(at)
+            self.interrupts.tick_at(at)
             start: Py_ssize_t = at
             char: uint = read_char(text, cython.address(at))
-            if cython.unlikely(char >= FOLDED_CHARS or folds[4 * char] & 3 == 0):
+            if cython.unlikely(char >= PREMERGED_CHARS or premerged[4 * char] & 3 == 0):
                 return False
-            head: uint = folds[4 * char]
-            memcpy(out, folds + 4 * char + 1, 12)
+            head: uint = premerged[4 * char]
+            memcpy(out, premerged + 4 * char + 1, 12)
             count: Py_ssize_t = head & 3
             if byte_level:
                 # The byte past the piece's end can only make this more careful than it need be.
-                raid_after: uint = self.raids[load_pair(text + at - 1)]
-                if cython.unlikely(min(raid_before, raid_after) <= head >> 2):
+                rank_after: uint = self.crossing_ranks[load_pair(text + at - 1)]
+                if cython.unlikely(min(rank_before, rank_after) <= head >> 2):
                     count = at - start
                     out[0], out[1] = self.byte_ids[text[start]], self.byte_ids[text[start + 1]]
                     out[2] = self.byte_ids[text[at - 1]]
-                raid_before = raid_after
-            if tracked:
+                rank_before = rank_after
+            if with_spans:
                 # Only the last symbol's end need be exact, since all the bytes of a character have its span.
                 ends: p_uint = cython.cast(p_uint, self.ends.data) + (out - row)
                 ends[1] = ends[2] = start + 1
@@ -148,7 +154,7 @@ class BpeSpeller(ModelStage):
         lacking: cython.int = 0
         at: Py_ssize_t = 0
         while at < size:
-            self.sink.tick_at(at)
+            self.interrupts.tick_at(at)
             symbol: uint
             length: Py_ssize_t
             if self.byte_level:

@@ -9,13 +9,13 @@ import cython
 from cython import Py_ssize_t, double, p_double, p_uchar, p_uint, p_ulonglong, pointer, uint, ulonglong
 
 if not cython.compiled:
-    from typing import Any
-
     from anytok.kernel.base.lexicon import NO_ID
     from anytok.kernel.base.memory import Buffer, address_of
     from anytok.kernel.base.trie import descend, longest_prefix
     from anytok.kernel.base.utf8 import char_width
     from anytok.kernel.stages.stage import ModelStage
+    from anytok.kernel.tables import UnigramTables
+
 
 REBASE_BEYOND = cython.declare(cython.const[double], 100000.0)
 # Below 2**17 a float32 addition is off by at most 2**-8: on either of two paths, in this text and in another.
@@ -46,7 +46,7 @@ class UnigramStage(ModelStage):
     greatest_score: double  # in magnitude
     lattice: Buffer
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "UnigramTables") -> None:
         self.trie = cython.cast(p_ulonglong, address_of(tables["trie"]))
         self.scores = cython.cast(p_double, address_of(tables["scores"]))
         self.unk_score = tables["unk_score"]
@@ -58,18 +58,18 @@ class UnigramStage(ModelStage):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def settle(self) -> cython.void:
-        total: cython.float = self.sink.total
+    def update_sum(self) -> cython.void:
+        total: cython.float = self.context.score_sum.total
         # A position off the best path is within one token's length of a position on it.
         safe: double = REBASE_BEYOND - (self.longest_token + 1) * self.greatest_score
         peak: double = 0
-        at: Py_ssize_t = self.sink.summed
+        at: Py_ssize_t = self.context.score_sum.summed
         while at < self.sink.length:
             peak = max(peak, abs(total))
             total += cython.cast(cython.float, self.scores[self.sink.words()[at]])
             at += self.sink.width
-        self.sink.unsettled |= at > self.sink.summed and max(peak, abs(total)) > safe
-        self.sink.restart_sum(total)
+        self.context.score_sum.is_doubtful |= at > self.context.score_sum.summed and max(peak, abs(total)) > safe
+        self.context.score_sum.restart(total, self.sink.length)
 
     @cython.cfunc
     @cython.nogil
@@ -78,8 +78,8 @@ class UnigramStage(ModelStage):
         self.sink.start_word()
         self.lattice.reserve((size + 1) * cython.sizeof(PathEnd))
         ends: pointer[PathEnd] = cython.cast(pointer[PathEnd], self.lattice.data)
-        if self.sink.sums:
-            self.settle()
+        if self.context.score_sum.is_kept:
+            self.update_sum()
             self.search(text, size, ends, True)
         else:
             self.search(text, size, ends, False)
@@ -95,7 +95,7 @@ class UnigramStage(ModelStage):
                 break
             lead = min(lead, ends[at].score - ends[at].runner_up)
             at -= length
-        self.sink.tick(size)
+        self.interrupts.tick(size)
         while at < size:
             end: Py_ssize_t = at + ends[at].length
             if ends[at].token == self.unk_id:
@@ -106,9 +106,9 @@ class UnigramStage(ModelStage):
             else:
                 self.sink.emit(ends[at].token, spans, at, end)
             at = end
-        if self.sink.sums:
-            self.sink.restart_sum(ends[size].score)
-            self.sink.uncacheable |= lead <= size * DOUBT_PER_CHAR or size * self.greatest_score > 30000
+        if self.context.score_sum.is_kept:
+            self.context.score_sum.restart(ends[size].score, self.sink.length)
+            self.context.uncacheable |= lead <= size * DOUBT_PER_CHAR or size * self.greatest_score > 30000
         return 0
 
     @cython.cfunc
@@ -122,8 +122,8 @@ class UnigramStage(ModelStage):
         for start in range(0, size + 1, 4096):
             for at in range(start, min(start + 4096, size + 1)):
                 ends[at].score = ends[at].runner_up = UNREACHED
-            self.sink.tick(min(size, 4096))
-        ends[0].score = self.sink.total if single else 0
+            self.interrupts.tick(min(size, 4096))
+        ends[0].score = self.context.score_sum.total if single else 0
         start = 0
         while start < size:
             if single and abs(ends[start].score) > REBASE_BEYOND:
@@ -143,7 +143,7 @@ class UnigramStage(ModelStage):
                 offer_path(ends + start + width, so_far + self.unk_score, self.unk_id, width, single)
                 if ends[start + width].token == NO_ID:
                     self.require_unk(text + start, width)
-            self.sink.tick(4 + ((at - start) >> 3))
+            self.interrupts.tick(4 + ((at - start) >> 3))
             start += width
         return 0
 
@@ -156,7 +156,7 @@ class UnigramStage(ModelStage):
         for at in range(reach + 1):
             if ends[at].score != UNREACHED:
                 ends[at].score = cython.cast(cython.float, ends[at].score - base)
-        self.sink.uncacheable = True
+        self.context.uncacheable = True
 
     @cython.cfunc
     @cython.nogil

@@ -5,13 +5,12 @@ from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
 from cython.cimports.libc.string import memcmp
 
 if not cython.compiled:
-    from typing import Any
-
     from anytok.kernel.base.lexicon import NO_ID, Lexicon
     from anytok.kernel.base.memory import address_of
     from anytok.kernel.base.trie import descend, longest_prefix
     from anytok.kernel.base.utf8 import count_chars
     from anytok.kernel.stages.stage import ModelStage
+    from anytok.kernel.tables import ModelTables, WordLevelTables, WordPieceTables
 
 
 @cython.final
@@ -23,7 +22,7 @@ class WordPieceStage(ModelStage):
     most_chars: Py_ssize_t
     longest_token: Py_ssize_t
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "WordPieceTables") -> None:
         self.trie = cython.cast(p_ulonglong, address_of(tables["trie"]))
         self.most_chars = tables["most_chars"]
         self.longest_token = tables["longest_token"]
@@ -55,7 +54,7 @@ class WordPieceStage(ModelStage):
                 self.sink.emit(token, spans, at, at + length)
                 at += length
                 root = self.after_prefix
-                self.sink.tick(self.longest_token >> 4)
+                self.interrupts.tick(self.longest_token >> 4)
         if at == size:
             return 0
         self.require_unk(text, size)
@@ -71,7 +70,7 @@ class WordLevelStage(ModelStage):
     word_start_size: Py_ssize_t
     byte_ids: p_uint
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "WordLevelTables") -> None:
         self.lexicon = Lexicon(tables["lexicon"])
         self.word_start = cython.cast(p_uchar, address_of(tables["word_start"]))
         self.word_start_size = len(tables["word_start"])
@@ -126,7 +125,7 @@ class WordLevelStage(ModelStage):
 class EchoStage(ModelStage):
     """Stands in for a model, to show the pieces that would reach it."""
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "ModelTables") -> None:
         pass
 
     @cython.cfunc

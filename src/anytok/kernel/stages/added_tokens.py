@@ -4,12 +4,12 @@ import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
 
 if not cython.compiled:
-    from typing import Any
-
     from anytok.kernel.base.memory import address_of
     from anytok.kernel.base.trie import longest_prefix
     from anytok.kernel.base.utf8 import char_at, char_before, look_up, skip_backward, skip_forward
     from anytok.kernel.stages.stage import NO_SPECIALS, Stage
+    from anytok.kernel.tables import AddedTokensTables
+
 
 # A value in the trie is a token's id below these flags.
 ADDED_ID_BITS = cython.declare(cython.const[uint], (1 << 24) - 1)
@@ -27,7 +27,7 @@ class AddedTokensStage(Stage):
     space_chars: p_uint
     longest: Py_ssize_t
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "AddedTokensTables") -> None:
         self.trie = cython.cast(p_ulonglong, address_of(tables["trie"]))
         self.word_chars = cython.cast(p_uint, address_of(tables["word_chars"]))
         self.space_chars = cython.cast(p_uint, address_of(tables["space_chars"]))
@@ -57,7 +57,7 @@ class AddedTokensStage(Stage):
             end: Py_ssize_t = at + longest_prefix(self.trie, self.trie[0], text + at, size - at, cython.address(token))
             # A match that is turned down is not searched for shorter ones, and stripped spaces are searched.
             at = max(end, at + 1)
-            self.sink.tick(self.longest >> 4)
+            self.interrupts.tick(self.longest >> 4)
             if (
                 end == start
                 or (token & IS_SPECIAL and flags & NO_SPECIALS)
@@ -73,6 +73,6 @@ class AddedTokensStage(Stage):
             if start < end:
                 self.sink.start_word()
                 self.sink.emit_as_text(token & ADDED_ID_BITS, text, spans, start, end)
-                self.sink.restart_sum(0)
-                self.sink.uncacheable |= self.sink.sums
+                self.context.score_sum.restart(0, self.sink.length)
+                self.context.uncacheable |= self.context.score_sum.is_kept
         return self.pass_slice(text, size, spans, flags, rest, size)

@@ -7,13 +7,13 @@ import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
 
 if not cython.compiled:
-    from typing import Any
-
     from anytok.kernel.base.memory import address_of
     from anytok.kernel.base.trie import longest_prefix
     from anytok.kernel.base.utf8 import char_at, char_width, count_chars, look_up, read_char
     from anytok.kernel.stages.rewriting import CONSUMES_ONE, Rewriter
+    from anytok.kernel.tables import CharsmapTables
     from anytok.support.compiled.darts import HAS_VALUE, LABEL_BITS, VALUE_BITS, children_of
+
 
 # A character's entry: its grapheme class in the low four bits, then these flags.
 GRAPHEME_CLASS = cython.declare(cython.const[uint], 15)
@@ -40,7 +40,7 @@ class CharsmapStage(Rewriter):
     longest_match: cython.bint
     dropped_at_start: Py_ssize_t
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "CharsmapTables") -> None:
         self.units = cython.cast(p_uint, address_of(tables["units"]))
         self.unit_count = len(tables["units"]) // 4
         self.replacements = cython.cast(p_uchar, address_of(tables["replacements"]))
@@ -69,8 +69,8 @@ class CharsmapStage(Rewriter):
         if self.dropped_at_start and not self.longest_match:
             # tokenizers forgets what it drops at the start of a piece, so that all later spans slip back.
             self.dropped_at_start = 0
-            self.sink.skewed = True
-            self.sink.uncacheable |= self.sink.width > 1
+            self.context.skewed = True
+            self.context.uncacheable |= self.sink.has_spans()
         self.apply_edits(text, size, spans, self.dropped_at_start)
         return self.pass_on(spans, flags)
 

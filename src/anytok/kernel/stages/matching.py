@@ -7,12 +7,13 @@ from cython.cimports.libc.string import memset
 from anytok.support.imports import importing
 
 if not cython.compiled:
-    from typing import Any
-
+    from anytok.kernel.base.interrupts import Interrupts
     from anytok.kernel.base.memory import Buffer, address_of
     from anytok.kernel.base.utf8 import FIRST_BLOCK, char_width, look_up, read_char
     from anytok.kernel.stages.rewriting import Rewriter
-    from anytok.kernel.stages.stage import Sink, Stage
+    from anytok.kernel.stages.stage import Stage
+    from anytok.kernel.tables import PatternTables, ReplaceTables, SplitTables
+
 
 # Scans that run this far are remembered, which keeps a search linear when scans look far past their match.
 CHECKPOINT_BYTES = cython.declare(cython.const[Py_ssize_t], 512)
@@ -30,7 +31,7 @@ class Matcher:
     moves: p_uint
     row_length: uint  # the classes, and last the end of the piece
     state_count: Py_ssize_t
-    sink: Sink
+    interrupts: Interrupts
     source: object
     has_automaton: cython.bint
     # With an automaton, the states seen at each checkpoint; without, the bounds of all the matches.
@@ -39,9 +40,9 @@ class Matcher:
     start: Py_ssize_t
     end: Py_ssize_t
 
-    def __init__(self, tables: "dict[str, Any]", sink: Sink) -> None:
-        self.memory, self.sink = Buffer(), sink
-        self.source = tables.get("source")
+    def __init__(self, tables: "PatternTables", interrupts: Interrupts) -> None:
+        self.memory, self.interrupts = Buffer(), interrupts
+        self.source = tables["source"]
         self.has_automaton = self.source is None
         if self.has_automaton:
             self.classes = cython.cast(p_uint, address_of(tables["classes"]))
@@ -100,7 +101,7 @@ class Matcher:
                 self.start, self.end = start, end
                 return True
             start += char_width(text[start])
-            self.sink.tick_at(start)
+            self.interrupts.tick_at(start)
         return False
 
     @cython.cfunc
@@ -136,7 +137,7 @@ class Matcher:
     @cython.exceptval(-1, check=False)
     def was_here(self, checkpoint: Py_ssize_t, state: Py_ssize_t) -> cython.int:
         """Whether an earlier scan passed this way. Its match ended before this scan began, so nothing lies ahead."""
-        self.sink.tick(CHECKPOINT_BYTES)
+        self.interrupts.tick(CHECKPOINT_BYTES)
         bit: Py_ssize_t = checkpoint * self.state_count + state
         needed: Py_ssize_t = bit // 8 + 1
         if needed > self.memory.size:
@@ -159,8 +160,8 @@ class SplitStage(Stage):
     joins: uint
     drops: uint
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
-        self.matcher = Matcher(tables["pattern"], self.sink)
+    def prepare(self, tables: "SplitTables") -> None:
+        self.matcher = Matcher(tables["pattern"], self.interrupts)
         self.joins = tables["joins"]
         self.drops = tables["drops"]
 
@@ -182,7 +183,7 @@ class SplitStage(Stage):
                     self.pass_slice(text, size, spans, flags, start, end)
                 start = end
             last = kind
-            self.sink.tick(1)
+            self.interrupts.tick(1)
             if kind:
                 end = self.matcher.end
                 found = self.matcher.advance(text, size)
@@ -198,8 +199,8 @@ class ReplaceStage(Rewriter):
     content: p_uchar
     size: Py_ssize_t
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
-        self.matcher = Matcher(tables["pattern"], self.sink)
+    def prepare(self, tables: "ReplaceTables") -> None:
+        self.matcher = Matcher(tables["pattern"], self.interrupts)
         self.content = cython.cast(p_uchar, address_of(tables["content"]))
         self.size = len(tables["content"])
 

@@ -5,12 +5,13 @@ from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
 from cython.cimports.libc.string import memcpy
 
 if not cython.compiled:
-    from typing import Any
-
     from anytok.kernel.base.hashing import same_bytes
     from anytok.kernel.base.memory import Buffer, address_of, check_unbroken
     from anytok.kernel.base.utf8 import char_width, look_up, read_char, skip_backward, skip_forward, write_char
-    from anytok.kernel.stages.stage import CLOSES, LOW_HALF, OPENS, PIECE_FLAGS, STARTS_TEXT, Stage
+    from anytok.kernel.stages.sink import LOW_HALF
+    from anytok.kernel.stages.stage import CLOSES, OPENS, PIECE_FLAGS, STARTS_TEXT, Stage
+    from anytok.kernel.tables import AffixTables, CharMapTables, SpellBytesTables, StripTables
+
 
 # An edit is a character of the output, in the low bits, and how many characters of the input it consumes, in the
 # high half. It takes the span of the first of those, or if there are none that of the last one consumed.
@@ -37,10 +38,10 @@ class Rewriter(Stage):
     @cython.exceptval(-1, check=False)
     def make_room(self, size: Py_ssize_t) -> cython.int:
         if cython.unlikely(self.out.size + size > self.out.capacity):
-            self.sink.check_allowance(self.out.size)
+            self.context.growth.check(self.out.size)
             check_unbroken((self.out.size + size) // 4)
             self.out.grow(self.out.size + size)
-            self.sink.longest_rewrite = max(self.sink.longest_rewrite, self.out.capacity)
+            self.context.growth.longest_rewrite = max(self.context.growth.longest_rewrite, self.out.capacity)
         return 0
 
     @cython.cfunc
@@ -92,7 +93,7 @@ class Rewriter(Stage):
         self.edits.reserve(8 * self.edits.size + 8)
         cython.cast(p_ulonglong, self.edits.data)[self.edits.size] = edit
         self.edits.size += 1
-        return self.sink.tick_at(self.edits.size)
+        return self.interrupts.tick_at(self.edits.size)
 
     @cython.cfunc
     @cython.final
@@ -104,7 +105,7 @@ class Rewriter(Stage):
         index: Py_ssize_t
         self.make_room(4 * self.edits.size)
         for index in range(self.edits.size):
-            self.sink.tick_at(index)
+            self.interrupts.tick_at(index)
             consumed: ulonglong = edits[index] >> 32
             width: Py_ssize_t = write_char(self.out.data + self.out.size, edits[index] & EDIT_CHAR)
             self.advance(width, spans, min(at, size - 1) if consumed else at - 1)
@@ -127,10 +128,12 @@ class Rewriter(Stage):
         self.out.size = 0
         if spans != cython.NULL:
             spans = cython.cast(p_ulonglong, self.out_spans.data)
-        self.sink.check_allowance(size)
-        self.sink.allowance -= size
-        self.sink.tick(size)
-        return self.next.feed(self.out.data, size, spans, flags & PIECE_FLAGS | self.sink.woken_by(self.out.data, size))
+        self.context.growth.check(size)
+        self.context.growth.allowance -= size
+        self.interrupts.tick(size)
+        return self.next.feed(
+            self.out.data, size, spans, flags & PIECE_FLAGS | self.context.stages_for(self.out.data, size)
+        )
 
 
 @cython.final
@@ -141,7 +144,7 @@ class CharMapStage(Rewriter):
     chars: p_uint
     replacements: p_uchar
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "CharMapTables") -> None:
         self.chars = cython.cast(p_uint, address_of(tables["chars"]))
         self.replacements = cython.cast(p_uchar, address_of(tables["replacements"]))
 
@@ -155,7 +158,7 @@ class CharMapStage(Rewriter):
         kept_from: Py_ssize_t = 0
         index: Py_ssize_t
         while at < size:
-            self.sink.tick_at(at)
+            self.interrupts.tick_at(at)
             start: Py_ssize_t = at
             char: uint = read_char(text, cython.address(at))
             entry: uint = look_up(self.chars, char)
@@ -182,7 +185,7 @@ class CharMapStage(Rewriter):
 class SpellBytesStage(Rewriter):
     alphabet: p_uint
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "SpellBytesTables") -> None:
         self.alphabet = cython.cast(p_uint, address_of(tables["alphabet"]))
 
     @cython.cfunc
@@ -207,7 +210,7 @@ class AffixStage(Rewriter):
     unless_present: cython.bint
     first_only: cython.bint
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "AffixTables") -> None:
         self.content = cython.cast(p_uchar, address_of(tables["content"]))
         self.size = tables["size"]
         self.after = tables["after"]
@@ -238,7 +241,7 @@ class StripStage(Stage):
     chars: p_uint
     edges: ulonglong
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "StripTables") -> None:
         self.chars = cython.cast(p_uint, address_of(tables["chars"]))
         self.edges = (OPENS if tables["left"] else 0) | (CLOSES if tables["right"] else 0)
 

@@ -5,12 +5,12 @@ from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, uint, ulonglong
 from cython.cimports.libc.string import memcpy, memset
 
 if not cython.compiled:
-    from typing import Any
-
     from anytok.kernel.base.memory import Buffer, address_of
     from anytok.kernel.base.pair_table import NO_PAIR, Pairs, found_value, open_pairs, seek_pair
     from anytok.kernel.base.utf8 import look_up, read_char
     from anytok.kernel.stages.rewriting import CONSUMES_ONE, EDIT_CHAR, Rewriter
+    from anytok.kernel.tables import UnicodeFormTables
+
 
 # A character's entry: its combining class in the low byte, then these flags, then where its decomposition stands.
 UNSTABLE = cython.declare(cython.const[uint], 1 << 8)  # the form may not leave it as it is
@@ -45,7 +45,7 @@ class UnicodeFormStage(Rewriter):
     composes: cython.bint
     unsorted: Buffer
 
-    def prepare(self, tables: "dict[str, Any]") -> None:
+    def prepare(self, tables: "UnicodeFormTables") -> None:
         self.chars = cython.cast(p_uint, address_of(tables["chars"]))
         self.decompositions = cython.cast(p_uint, address_of(tables["decompositions"]))
         self.compositions = open_pairs(tables["compositions"])
