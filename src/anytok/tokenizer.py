@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from anytok._kernel import Encoder
 from anytok.support.imports import LazyModule
+from anytok.support.memo import cached_property
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,8 +13,8 @@ if TYPE_CHECKING:
     from typing import Any, ClassVar, Literal, Unpack
 
     from anytok import export, pickling
-    from anytok._kernel import DecodeStream
-    from anytok.chat import conversation
+    from anytok._kernel import Decoder, DecodeStream
+    from anytok.chat import conversation, replies
     from anytok.chat import messages as chat_messages
     from anytok.chat import prompt as prompts
     from anytok.core import Core, deriving
@@ -37,6 +38,7 @@ else:
     pickling = LazyModule("anytok.pickling")
     prompts = LazyModule("anytok.chat.prompt")
     ragged = LazyModule("anytok.encoding.ragged")
+    replies = LazyModule("anytok.chat.replies")
     stream = LazyModule("anytok.encoding.stream")
 
 
@@ -46,11 +48,31 @@ class Tokenizer(Encoder):
     # Adapters are built on a `Tokenizer`, so these are defined in `anytok.adapters` and bound in `anytok`, above both.
     to_tiktoken: ClassVar[Callable[..., Any]]
     to_transformers: ClassVar[Callable[..., Any]]
+    _make_core: Callable[[], Core] | None = None
 
     def __init__(self, core: Core) -> None:
-        super().__init__(core.engine, *core.affixes(True), core.parses(None))
         self.core = core
-        self._decoder = core.decoder
+        self._start()
+
+    @staticmethod
+    def later(make_core: Callable[[], Core]) -> Tokenizer:
+        """One whose core is made when it is first used."""
+        tokenizer = Tokenizer.__new__(Tokenizer)
+        tokenizer._make_core = make_core
+        return tokenizer
+
+    @cached_property
+    def core(self) -> Core:
+        if self._make_core is None:
+            raise TypeError("this tokenizer was never initialised; make one with anytok.load")
+        return self._make_core()
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return self.core.decoder
+
+    def _start(self) -> None:
+        super().__init__(self.core.engine, *self.core.affixes(True), self.core.parses(None))
 
     def __repr__(self) -> str:
         return f"<anytok.Tokenizer of {self.vocab_size} tokens from {self.source!r}>"
@@ -281,6 +303,30 @@ class Tokenizer(Encoder):
             padding_side=padding_side,
             return_tensors=return_tensors,
         )
+
+    def parse_reply(
+        self,
+        ids: Iterable[int],
+        prompt_ids: Iterable[int] = (),
+        tools: Iterable[Any] | None = None,
+        template: str | Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """The message that generated `ids` hold: its `content`, and any `reasoning_content` and `tool_calls`.
+
+        The prompt shows where the reply starts, and `tools` give the arguments their types. The format is that of the
+        model's `response_template`, or else is worked out from its chat template. `template` is one of either kind.
+        """
+        return replies.parse_reply(self.core, ids, prompt_ids, tools, template)
+
+    def reply_stream(
+        self,
+        prompt_ids: Iterable[int] = (),
+        tools: Iterable[Any] | None = None,
+        template: str | Mapping[str, Any] | None = None,
+        stop: str | Iterable[str] = (),
+    ) -> replies.ReplyStream:
+        """`parse_reply` for ids that come one at a time, giving OpenAI-style deltas. It ends before any of `stop`."""
+        return replies.reply_stream(self.core, prompt_ids, tools, template, stop)
 
     def prompt(self, add_special_tokens: bool = False, parse_special: bool = False) -> prompts.Prompt:
         """An empty builder of ids and masks, for prompts that no template makes."""

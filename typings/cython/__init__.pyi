@@ -39,6 +39,7 @@ class pointer(Generic[_T]):
     def __le__(self, other: pointer[_T]) -> bool: ...
 
 p_void: TypeAlias = pointer[Any]
+p_const_void: TypeAlias = pointer[Any]
 p_char: TypeAlias = pointer[_int]
 p_uchar: TypeAlias = pointer[_int]
 p_ushort: TypeAlias = pointer[_int]

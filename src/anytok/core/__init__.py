@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from anytok.core.roles import Roles
     from anytok.core.vocabulary import Vocabulary
-    from anytok.kernel.tables import Table, Tables
+    from anytok.kernel.tables import ModelTables, Table, Tables
     from anytok.spec import Spec
 
     T = TypeVar("T")
@@ -101,6 +101,11 @@ class Core(FullEncoder):
             from anytok.core.roles import Roles
 
         return Roles(self._tables["roles"])
+
+    @property
+    def model_tables(self) -> ModelTables:
+        """The compiled model, for running it with no pipeline before it."""
+        return self._tables["inner"]["model"]
 
     def affixes(self, add_special_tokens: bool) -> tuple[list[int], list[int]]:
         """The ids that are put before a text and after it."""

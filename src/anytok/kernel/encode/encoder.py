@@ -28,16 +28,21 @@ class Encoder:
     _parses_special: cython.bint
 
     def __init__(self, engine: Engine, prefix: list[int], suffix: list[int], parse_special: bool) -> None:
-        self._engine = engine
-        self._affixes = Affixes(prefix, suffix)
-        self._parses_special = parse_special
+        # Two threads may start a tokenizer at once, and the first may already be using these without the GIL.
+        affixes: Affixes = Affixes(prefix, suffix)
+        if self._engine is None:
+            self._affixes, self._parses_special, self._engine = affixes, parse_special, engine
+
+    def _start(self) -> None:
+        """Called on first use if `__init__` has not been."""
+        raise NotImplementedError
 
     @cython.cfunc
     @cython.final
     @cython.inline
     def _flags(self, parse_special: "bool | None") -> ulonglong:
         if cython.unlikely(self._engine is None):
-            raise TypeError("this tokenizer was never initialised; make one with anytok.load")
+            self._start()
         parses: cython.bint = self._parses_special if parse_special is None else bool(parse_special)
         return WHOLE_TEXT if parses else WHOLE_TEXT | NO_SPECIALS
 
