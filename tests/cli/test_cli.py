@@ -85,7 +85,7 @@ def test_encodings(run):
     ("arguments", "status", "message"),
     [
         (["count", "no such\nfile.txt"], 1, "--text"),
-        (["count", "."], 1, "anytok: .: "),
+        (["count", "."], 1, "pointer is a Git LFS pointer"),
         (["count", "pointer"], 1, "git lfs pull"),
         (["count", "pointer", "--text", "a"], 1, "not both"),
         (["count", "--encoding", "base64"], 2, "not a text encoding"),

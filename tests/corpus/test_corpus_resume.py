@@ -12,7 +12,8 @@ import zoo
 
 from anytok import TokenizerError
 from anytok.corpus import read_manifest, unit, write_shards
-from anytok.corpus.folder import Folder
+from anytok.corpus.writing.folder import Folder
+from anytok.corpus.writing.outlets import ShardOutlet
 
 DOCUMENTS = shards.texts(600)
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL and resource limits")
@@ -42,15 +43,15 @@ def run(tmp_path):
 
 @pytest.fixture
 def interrupted(run, monkeypatch):
-    publish = unit.OpenShard.publish
+    publish = ShardOutlet.publish
 
     def publish_some(shard):
-        if shard.shard.unit == 3:
+        if shard.unit == 3:
             raise KeyboardInterrupt
         return publish(shard)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(unit.OpenShard, "publish", publish_some)
+        patch.setattr(ShardOutlet, "publish", publish_some)
         run()
 
 
@@ -115,8 +116,10 @@ def test_a_changed_job_is_refused(run, interrupted, tmp_path, complete):
 
 
 def test_an_input_that_changes_during_the_run_is_refused(run, monkeypatch):
-    claim = Folder.claim
-    monkeypatch.setattr(Folder, "claim", lambda *arguments: run.inputs[0].write_bytes(b"") or claim(*arguments))
+    claim = Folder.replace_manifest
+    monkeypatch.setattr(
+        Folder, "replace_manifest", lambda *arguments: run.inputs[0].write_bytes(b"") or claim(*arguments)
+    )
     with pytest.raises(TokenizerError, match="changed during the run"):
         run()
 

@@ -3,16 +3,16 @@
 import os
 import signal
 
-from anytok.corpus.drafts import Draft
+from anytok.corpus.writing.folder import Draft
 
 publish = Draft.publish
 
 
-def publish_or_die(draft):
+def publish_or_die(draft, recorded):
     if draft.name == os.environ["DIE_AT"] and not os.path.exists(os.environ["DIED"]):
         open(os.environ["DIED"], "x").close()
         os.kill(os.getpid(), signal.SIGKILL)
-    publish(draft)
+    publish(draft, recorded)
 
 
 Draft.publish = publish_or_die

@@ -10,15 +10,16 @@ import sys
 
 from anytok.cli import options
 from anytok.errors import TokenizerError
-from anytok.support import lfs
+from anytok.support.text_files import INPUT_FORMATS, check_start, compression_of, decompressed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from typing import BinaryIO
+    from typing import Any, BinaryIO
 
 STANDARD_INPUT = "-"
 BLOCK_BYTES = 1 << 18
+RECORDS_NEED_FILES = "--field, --lines and --input-format are for files; name one, or leave them out"
 
 
 def add_files(parser: argparse.ArgumentParser) -> None:
@@ -36,11 +37,50 @@ def add_text(parser: argparse.ArgumentParser) -> None:
     add_files(parser)
 
 
+def add_records(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say how a file holds many documents."""
+    parser.add_argument("--field", help="the field or column of each document, such as text or meta.body")
+    parser.add_argument("--input-format", choices=list(INPUT_FORMATS), help="(default: by each file's name)")
+    parser.add_argument("--lines", action="store_true", help="make each line of a text file a document")
+    parser.add_argument("--skip-bad", action="store_true", help="leave out bad records and empty files, and say so")
+
+
+def reads_records(args: argparse.Namespace) -> bool:
+    return any(getattr(args, name, None) for name in ("field", "input_format", "lines"))
+
+
+def add_dataset(parser: argparse.ArgumentParser) -> None:
+    """Add the options of a command whose inputs are always a dataset, which `dataset_options` reads."""
+    add_records(parser)
+    options.add_encoding(parser)
+
+
+def dataset_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The keywords for `anytok.corpus.Dataset`."""
+    return {name: getattr(args, name) for name in ("field", "input_format", "encoding", "lines", "skip_bad")}
+
+
+def add_means(parser: argparse.ArgumentParser) -> None:
+    """Add `--threads`, `--ray`, and `--progress`, which `shows_progress` reads."""
+    means = parser.add_mutually_exclusive_group()
+    means.add_argument("--threads", type=int, metavar="N", help="how many cores to use (default: all)")
+    means.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster, such as auto or host:6379")
+    parser.add_argument(
+        "--progress", action=argparse.BooleanOptionalAction, help="show a progress bar (default: on a terminal)"
+    )
+
+
+def shows_progress(args: argparse.Namespace) -> bool:
+    return sys.stderr.isatty() if args.progress is None else bool(args.progress)
+
+
 def texts(args: argparse.Namespace) -> list[tuple[str | None, Iterator[str]]]:
     """Each input's file name, if it has one, and its text in blocks."""
     given = [text for text in (args.argument, args.text) if text is not None]
     if len(given) + bool(args.files) > 1:
         raise TokenizerError("give either one text or files, not both")
+    if reads_records(args):
+        raise TokenizerError(RECORDS_NEED_FILES)
     if args.argument is not None and os.path.isfile(args.argument):
         raise TokenizerError(f"{args.argument} is a file; pass -f to read it, or --text to take its name as the text")
     if given:
@@ -53,15 +93,9 @@ def files_under(path: str) -> list[str]:
     """A file itself, or the files of a folder and its subfolders, without hidden ones."""
     if not os.path.isdir(path):
         return [path]
+    from anytok.cli.source_tree import tree_files
 
-    def fail(error: OSError) -> None:
-        raise error
-
-    found = []
-    for folder, subfolders, names in os.walk(path, onerror=fail):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        found += [os.path.join(folder, name) for name in sorted(names) if not name.startswith(".")]
-    if not (found := list(filter(os.path.isfile, found))):
+    if not (found := [entry.path for entry in tree_files(path)]):
         raise TokenizerError(f"the folder {path} has no files; name one that holds text")
     return found
 
@@ -83,11 +117,14 @@ def read_file(path: str, encoding: str | None) -> Iterator[str]:
 
 def _read(file: BinaryIO, name: str, encoding: str | None) -> Iterator[str]:
     if isinstance(file, io.BufferedReader):  # a file or a pipe, and not an argument
-        lfs.refuse_pointer(file.peek(), name)
+        file = decompressed(file, name)
     decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
     # A byte-order mark says how the text was saved and is no part of it.
     mark = b"" if encoding else codecs.BOM_UTF8
     try:
+        # To name UTF-8 is to ask for every byte as it is.
+        if isinstance(file, io.BufferedReader) and not (encoding and codecs.lookup(encoding).name == "utf-8"):
+            check_start(file.peek(), name, encoding)
         while block := file.read(BLOCK_BYTES):
             yield decoder.decode(block.removeprefix(mark))
             mark = b""
@@ -98,3 +135,8 @@ def _read(file: BinaryIO, name: str, encoding: str | None) -> Iterator[str]:
             f"{name} is not {encoding or 'UTF-8'} text ({reason}); name its encoding with --encoding, "
             "such as utf-16 or cp1252"
         ) from None
+    except Exception as error:
+        # Each decompressor has errors of its own.
+        if isinstance(error, TokenizerError | MemoryError) or not compression_of(name):
+            raise
+        raise TokenizerError(f"cannot read {name} ({error}); check that it is whole") from None

@@ -1,208 +1,180 @@
-"""A whole run: plan the units, have them done, and add up their receipts."""
+"""A whole run: find the inputs, see what the folder has of them, and make the rest."""
 
-import errno
-import os
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from typing import NamedTuple
+import logging
+from typing import Any
 
 from msgspec.structs import replace
-from tqdm import tqdm
 
-from anytok.corpus.folder import Folder
-from anytok.corpus.formats import choose_dtype
-from anytok.corpus.framing import Affix, framed
-from anytok.corpus.inputs import Source, find_sources
-from anytok.corpus.manifest import BadRecord, Manifest, Options, Receipt, Shard, TokenizerRecord, Totals
-from anytok.corpus.plan import Unit, plan_digest, plan_units
-from anytok.corpus.runners import run_locally, run_on_ray
-from anytok.corpus.settings import other_encoding, shard_bytes
+from anytok.corpus.driver import Driver, Means
+from anytok.corpus.manifest import File, Manifest, Receipt, Shard, Totals
+from anytok.corpus.reading.audit import Audit, BadInputError
+from anytok.corpus.reading.dataset import DEFAULT_UNIT_SIZE
+from anytok.corpus.reading.listing import Inputs, Listing, Path, distinct
+from anytok.corpus.reading.plan import Unit
+from anytok.corpus.reading.source import Source
+from anytok.corpus.resuming import STOPPED_NAME, Plan, begin, resume
+from anytok.corpus.settings import Affix, Overlong, Request, choose_tokenizer, describe, prepare, with_pretrained
 from anytok.corpus.unit import Job
+from anytok.corpus.writing.folder import Folder
+from anytok.corpus.writing.outlets import Target
 from anytok.errors import TokenizerError
-from anytok.loading import load
 from anytok.tokenizer import Tokenizer
 
-Path = str | os.PathLike[str]
-DEFAULT_SHARD_SIZE = 256 << 20
-
-
-class Means(NamedTuple):
-    """What has no effect on the result."""
-
-    threads: int | None
-    ray: str | None
-    progress: bool
+log = logging.getLogger("anytok.corpus")
 
 
 def write_shards(
-    inputs: Path | Iterable[Path],
-    tokenizer: Tokenizer | Path,
+    inputs: Inputs,
+    tokenizer: Tokenizer | Path | None,
     output: Path,
     *,
-    format: str = "megatron",
-    field: str = "text",
+    format: str | None = None,
+    field: str | None = None,
     input_format: str | None = None,
     encoding: str | None = None,
     lines: bool = False,
-    prefix: Affix = (),
+    prefix: Affix | None = None,
     suffix: Affix | None = None,
-    shard_size: int | str = DEFAULT_SHARD_SIZE,
+    parse_special: bool = False,
+    chat: bool = False,
+    template: str | None = None,
+    strict: bool = True,
+    max_length: int | None = None,
+    overlong: Overlong | None = None,
+    pack: bool = False,
+    shuffle: int | None = None,
+    validation: float | None = None,
+    shard_size: int | str = DEFAULT_UNIT_SIZE,
     skip_bad: bool = False,
+    allow_loss: bool = False,
     threads: int | None = None,
     ray: str | None = None,
     progress: bool = False,
 ) -> Manifest:
-    """Encode the documents of `inputs` into shards in the folder `output`, or finish a run that was cut short.
+    """Encode the documents of `inputs` into shards in the folder or store `output`, or do what a run there has left.
 
-    `prefix` and `suffix` are the tokens or ids around each document; the suffix is EOS unless it is given.
-    `shard_size` is the input that goes into a shard, in bytes or as in "500MB". With `lines`, each line of a text file
-    is a document. `encoding` is that of JSON Lines and text. `ray` is the address of a Ray cluster to run on.
+    `prefix` and `suffix` are the tokens or ids around each document: by default the model's own prefix, and EOS. With
+    `chat`, each record is a conversation, and the shards have loss masks. A document of over `max_length` tokens is
+    dropped, unless `overlong` is "truncate". `pack` fills rows of that length. `shuffle` is a seed, and `validation` a
+    share of the documents. `shard_size` is the input that goes into a shard, in bytes or as in "500MB". `ray` is the
+    address of a Ray cluster. `tokenizer` may be None for a folder that has begun. docs/corpus.md has the rest.
     """
-    folder, means = Folder(output), Means(threads, ray, progress)
-    job = _job(tokenizer, folder, format, field, encoding, lines, prefix, suffix, shard_size, skip_bad)
-    sources, units = _plan(job, inputs, input_format, means)
-    wanted = Manifest(
-        tokenizer=job.record, options=job.options, inputs=[source.input for source in sources], plan=plan_digest(units)
-    )
-    with _writing(folder), folder.locked():
-        manifest = folder.claim(wanted)
-        job = job._replace(record=manifest.tokenizer)
-        if manifest.complete:
-            _restore(job, folder, manifest, units, means)
-            folder.finish(None)
-            return manifest
-        done = {unit.number: receipt for unit in units if (receipt := folder.receipt(unit.number))}
-        shards, totals = _add_up(job, units, done, means)
-        manifest = replace(
-            manifest,
-            complete=True,
-            documents=totals.documents,
-            tokens=totals.tokens,
-            shards=shards,
-            skipped=totals.skipped,
-        )
-        folder.finish(manifest)
-    return manifest
+    request, means = _read(dict(locals()))
+    folder = Folder(output)
+    with folder.writing():
+        found = folder.manifest()
+        begun = found if found and (found.complete or folder.shard_files() or folder.receipts()) else None
+        loaded = choose_tokenizer(tokenizer, begun)
+        job = _job(loaded, request, folder, begun)
+        listed = _find(job, inputs, input_format)
+        with folder.locked():
+            plan = resume(job, folder, begun, listed) if begun else _claim(job, folder, loaded, listed)
+            manifest = folder.replace_manifest(found, plan.manifest)
+            job = job._replace(target=job.target._replace(tokenizer=manifest.tokenizer))
+            return _complete(job, folder, plan._replace(manifest=manifest), means)
 
 
 def count_tokens(
-    inputs: Path | Iterable[Path],
-    tokenizer: Tokenizer | Path,
-    *,
-    field: str = "text",
-    input_format: str | None = None,
-    encoding: str | None = None,
-    lines: bool = False,
-    prefix: Affix = (),
-    suffix: Affix | None = None,
-    skip_bad: bool = False,
-    threads: int | None = None,
-    ray: str | None = None,
-    progress: bool = False,
+    inputs: Inputs, tokenizer: Tokenizer | Path, *, input_format: str | None = None, **options: Any
 ) -> Totals:
-    """The totals that `write_shards` would give, affixes included, with nothing written."""
-    means = Means(threads, ray, progress)
-    job = _job(tokenizer, None, "megatron", field, encoding, lines, prefix, suffix, DEFAULT_SHARD_SIZE, skip_bad)
-    return _add_up(job, _plan(job, inputs, input_format, means)[1], {}, means)[1]
+    """The totals that `write_shards` would give with the same keywords, and the documents' lengths. Nothing is written.
+
+    A loss of text is counted, and stops nothing.
+    """
+    defaults = write_shards.__kwdefaults__ or {}
+    if unknown := options.keys() - defaults.keys():
+        raise TypeError(f"count_tokens() got an unexpected keyword argument {min(unknown)!r}")
+    request, means = _read(defaults | options | {"allow_loss": True})
+    job = _job(choose_tokenizer(tokenizer, None), request, None, None)
+    [units] = begin(job, _find(job, inputs, input_format)).additions
+    with Driver(job, means, {}) as driver:
+        tally = driver.run(units)
+    tally.check_not_empty()
+    lengths = dict(sorted(tally.lengths.items()))
+    return replace(tally.totals, lengths=lengths, tokenizer=job.target.tokenizer, options=job.target.options)
 
 
-def _job(
-    tokenizer: Tokenizer | Path,
-    folder: Folder | None,
-    format: str,
-    field: str,
-    encoding: str | None,
-    lines: bool,
-    prefix: Affix,
-    suffix: Affix | None,
-    shard_size: int | str,
-    skip_bad: bool,
-) -> Job:
-    size, encoding = shard_bytes(shard_size), other_encoding(encoding)
-    if not isinstance(tokenizer, Tokenizer):
-        tokenizer = load(tokenizer)
-    dtype = choose_dtype(format, tokenizer.vocab_size)
-    name = tokenizer.source.encode(errors="backslashreplace").decode()
-    record = TokenizerRecord(name, tokenizer.fingerprint, tokenizer.vocab_size)
-    tokenizer = framed(tokenizer, prefix, suffix)
-    before, after = tokenizer.core.affixes(True)
-    options = Options(format, dtype, field, bool(lines), list(before), list(after), size, bool(skip_bad), encoding)
-    return Job(tokenizer, record, options, folder)
-
-
-def _plan(
-    job: Job, inputs: Path | Iterable[Path], input_format: str | None, means: Means
-) -> tuple[list[Source], list[Unit]]:
+def _read(keywords: dict[str, Any]) -> tuple[Request, Means]:
+    means = Means(*(keywords[name] for name in Means._fields))
     if means.threads is not None and means.threads < 1:
         raise TokenizerError(f"threads is {means.threads}; give at least 1")
-    patterns = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    sources = find_sources(patterns, input_format, job.folder.is_output if job.folder else lambda _: False)
-    return sources, plan_units(sources, job.options)
+    return Request(*(keywords[name] for name in Request._fields)), means
 
 
-@contextmanager
-def _writing(folder: Folder) -> Iterator[None]:
+def _job(tokenizer: Tokenizer, request: Request, folder: Folder | None, begun: Manifest | None) -> Job:
+    encoder = prepare(tokenizer, request, begun.options if begun else None)
+    return Job(encoder, Target(folder, encoder.options, describe(tokenizer), {}))
+
+
+def _find(job: Job, inputs: Inputs, input_format: str | None) -> list[Source]:
+    """What can be seen to be wrong without reading a file is refused before any work is done."""
+    folder, reading = job.target.folder, job.reading
+    listing = Listing(input_format, reading.encoding, as_first_version=reading.as_first_version)
+    listed = (listing._replace(is_output=folder.is_output) if folder else listing).find(inputs)
+    for source in distinct(listed):
+        if reading.chat and source.input.format == "text":
+            raise TokenizerError(f"{source.input.name} is plain text; --chat takes JSON, Parquet, Arrow and CSV")
+        if source.input.size == 0 and not reading.as_first_version:
+            Audit(0, source, reading, job.target.options.skip_bad).close()
+    return listed
+
+
+def _claim(job: Job, folder: Folder, tokenizer: Tokenizer, listed: list[Source]) -> Plan:
+    if shards := folder.shard_files():
+        raise TokenizerError(f"{folder.label} has {shards[0]} but no manifest; choose an empty folder")
+    plan = begin(job, listed)
+    folder.remove(folder.work_files())
+    if job.target.options.format == "datatrove":
+        plan.manifest.tokenizer = with_pretrained(plan.manifest.tokenizer, tokenizer, folder)
+    return plan
+
+
+def _complete(job: Job, folder: Folder, plan: Plan, means: Means) -> Manifest:
+    manifest, options = plan.manifest, job.target.options
+    holders: list[Shard | Receipt] = [*manifest.shards, *plan.receipts.values()]
+    recorded: dict[str, File] = {file.name: file for holder in holders for file in holder.files}
+    faults = folder.faults(list(recorded.values()))
+    for name, fault in faults.items():
+        log.warning(f"{folder.label}/{name} {fault}, so it is written again")
+    done: dict[int, Receipt] = {
+        number: receipt
+        for number, receipt in plan.receipts.items()
+        if not any(file.name in faults for file in receipt.files)
+    }
+    damaged = {shard.unit for shard in manifest.shards if any(file.name in faults for file in shard.files)}
+    job = job._replace(target=job.target._replace(recorded=recorded if faults else {}))
+    with Driver(job, means._replace(allow_loss=means.allow_loss or options.rules == 1), done) as driver:
+        for units in plan.additions:
+            if any(piece.input < manifest.finished_inputs for piece in units[0].pieces):
+                driver.repair(units, damaged)
+            else:
+                manifest = folder.replace_manifest(manifest, _with_addition(manifest, driver, folder, units))
+    if damaged and (faults := folder.faults([recorded[name] for name in faults if not name.startswith(".")])):
+        raise TokenizerError(f"{folder.label}/{min(faults)} cannot be made again as it was; choose an empty folder")
+    folder.remove(folder.work_files())
+    return manifest
+
+
+def _with_addition(manifest: Manifest, driver: Driver, folder: Folder, units: list[Unit]) -> Manifest:
     try:
-        yield
-    except OSError as error:
-        remedy = "make room" if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else "put that right"
-        raise TokenizerError(
-            f"cannot write to {folder.path} ({error.strerror or error}); {remedy}, and run the same command to resume"
-        ) from error
-
-
-@contextmanager
-def _receipts(job: Job, units: list[Unit], done: dict[int, Receipt], means: Means) -> Iterator[Iterator[Receipt]]:
-    """The receipt of each unit in turn, doing those that are not `done`."""
-    left = [unit for unit in units if unit.number not in done]
-    total = sum(unit.size for unit in units)
-    start = total - sum(unit.size for unit in left)
-    with tqdm(total=total, initial=start, unit="B", unit_scale=True, smoothing=0.05, disable=not means.progress) as bar:
-        if means.ray is None:
-            fresh = run_locally(job, left, bar.update, means.threads)
-        else:
-            fresh = run_on_ray(job, left, bar.update, means.ray)
-        with closing(fresh):
-            yield (done.get(unit.number) or next(fresh) for unit in units)
-        bar.update(total - bar.n)
-
-
-def _add_up(job: Job, units: list[Unit], done: dict[int, Receipt], means: Means) -> tuple[list[Shard], Totals]:
-    shards: list[Shard] = []
-    skipped: list[BadRecord] = []
-    lines_before = Counter[int]()
-    with _receipts(job, units, done, means) as receipts:
-        for unit, receipt in zip(units, receipts, strict=True):
-            skipped += [replace(bad, line=bad.line + lines_before[bad.input]) for bad in receipt.bad]
-            if skipped and not job.options.skip_bad:
-                raise TokenizerError(f"{_describe(skipped[0], unit)}; mend it, or pass --skip-bad to leave it out")
-            for shard in receipt.shards:
-                for span in shard.inputs:
-                    span.first += lines_before[span.input]
-                    span.last += lines_before[span.input]
-            shards += receipt.shards
-            lines_before.update(receipt.lines)
-    if skipped and not shards:
-        unit = next(unit for unit in units for piece in unit.pieces if piece.input == skipped[0].input)
-        raise TokenizerError(f"every record is bad, starting with {_describe(skipped[0], unit)}")
-    documents, tokens = sum(shard.documents for shard in shards), sum(shard.tokens for shard in shards)
-    return shards, Totals(documents=documents, tokens=tokens, skipped=skipped)
-
-
-def _describe(bad: BadRecord, unit: Unit) -> str:
-    found = next(piece.source.input for piece in unit.pieces if piece.input == bad.input)
-    return f"{bad.file}, {'row' if found.format == 'parquet' else 'line'} {bad.line}: {bad.reason}"
-
-
-def _restore(job: Job, folder: Folder, manifest: Manifest, units: list[Unit], means: Means) -> None:
-    """Write again the shards that have gone missing from a complete run."""
-    missing = {shard.unit for shard in manifest.shards if not folder.has(shard)}
-    if not missing:
-        return
-    expected = [shard.files for shard in manifest.shards if shard.unit in missing]
-    if manifest.plan == plan_digest(units):
-        with _receipts(job, [unit for unit in units if unit.number in missing], {}, means) as receipts:
-            if expected == [shard.files for receipt in receipts for shard in receipt.shards]:
-                return
-    raise TokenizerError(f"the missing shards of {folder.path} cannot be made as they were; choose an empty folder")
+        tally = driver.run(units)
+    except BadInputError as error:
+        folder.write(STOPPED_NAME, b"%d" % error.input)
+        raise
+    if not manifest.shards:
+        tally.check_not_empty()
+    addition = manifest.inputs[manifest.finished_inputs].addition
+    finished = sum(item.addition <= addition for item in manifest.inputs)
+    grown = replace(
+        manifest,
+        complete=finished == len(manifest.inputs),
+        finished_inputs=finished,
+        inputs=[
+            replace(item, checksums=tuple(tally.checksums[index])) if index in tally.checksums else item
+            for index, item in enumerate(manifest.inputs)
+        ],
+        shards=manifest.shards + tally.shards,
+        skipped=manifest.skipped + tally.totals.skipped,
+    )
+    grown.add(tally.totals)
+    return grown

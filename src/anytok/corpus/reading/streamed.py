@@ -1,0 +1,144 @@
+"""CSV and JSON arrays, in which a record may have several lines, so that they can only be read from the start.
+
+Each reader gives every record, or the error that stands for it, with its size. None is a row that holds no record.
+"""
+
+import csv
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any, TextIO
+
+from anytok import limits
+from anytok.corpus.reading.columns import CHAT_FIELDS
+from anytok.corpus.reading.source import Reading
+from anytok.errors import TokenizerError
+
+Records = Iterator[tuple[Any, int]]
+
+# Excel's way to name the separator, and how far down a header is looked for.
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')
+_HEADER_ROWS = 20
+_BLANKS = re.compile(r"[ \t\r\n\ufeff]*")
+
+
+def csv_records(text: TextIO, name: str, separator: str, reading: Reading) -> Records:
+    """Rows are counted as a spreadsheet numbers them."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_BYTES))
+    lines = iter(lambda: text.readline(limits.MAX_DOCUMENT_BYTES + 1), "")
+    head = list(islice(lines, _HEADER_ROWS))
+    if not "".join(head).strip():
+        return
+    separators = [separator, *",;\t|"]
+    if named := _SEPARATOR_LINE.fullmatch(head[0]):
+        separators, head = [named[1]], head[1:]
+    # A spreadsheet has no nested fields, but the JSON in a cell may.
+    wanted = [reading.field, reading.field.partition(".")[0]] if reading.field else CHAT_FIELDS[:4]
+    separator, above, names = _find_header(head, separators, list(wanted), name)
+    used = {*wanted, *(CHAT_FIELDS if reading.chat else ())}
+    if twice := [column for column in used if column and names.count(column) > 1]:
+        raise TokenizerError(f"{name} has several columns {twice[0]!r}; rename all but one")
+    least = max(at for at, column in enumerate(names) if column) + 1
+    number = 0
+    try:
+        for number, cells in enumerate(csv.reader(chain(head, lines), delimiter=separator, strict=True), 1):
+            if number <= above + 1 or not any(map(str.strip, cells)):
+                yield None, 0
+            elif len(cells) < least or any(cells[len(names) :]):
+                cause = f"it has {len(cells)} cells and the header {len(names)}; a text with {separator!r} needs quotes"
+                yield TokenizerError(cause), 0
+            else:
+                record = {column: cell for column, cell in zip(names, cells, strict=False) if column in used}
+                yield record, sum(map(len, cells))
+    except csv.Error as error:
+        raise TokenizerError(f"{name}, row {number + 1}: its quotes do not pair up ({error}); mend the file") from None
+
+
+def _find_header(head: list[str], separators: list[str], wanted: list[str], name: str) -> tuple[str, int, list[str]]:
+    """The separator by which a wanted column appears, the rows above the header, and the names of the columns."""
+    spelt = {column.casefold(): column for column in (*CHAT_FIELDS, *wanted)}
+    for separator in separators:
+        has_title = False
+        for above, cells in enumerate(csv.reader(head, delimiter=separator)):
+            names = [cell if cell in wanted else spelt.get(cell.strip().casefold(), cell) for cell in cells]
+            if exact := {cell for cell in cells if cell in wanted}:
+                names = [cell if new in exact else new for cell, new in zip(cells, names, strict=True)]
+            filled = sum(map(bool, cells))
+            # Under a title, a lone cell may as well be a text.
+            if any(column in names for column in wanted) and (filled > 1 or not has_title):
+                return separator, above, names
+            if filled > 1:
+                break
+            has_title = has_title or filled > 0
+    first = next(line.strip() for line in [*head, "?"] if line.strip())
+    raise TokenizerError(
+        f"{name} has no column {wanted[0]!r}; choose one with --field from its header, {first[:200]!r}"
+    )
+
+
+def json_records(text: TextIO, name: str) -> Records:
+    """The items of an array, or objects that follow one another. Files may have been joined end to end."""
+    window = _Window(text)
+    try:
+        while start := window.peek():
+            if start != "[":
+                yield window.value()
+                continue
+            window.take("[")
+            while window.peek() != "]":
+                yield window.value()
+                if window.peek() != "]":
+                    window.take(",")
+            window.take("]")
+    except json.JSONDecodeError as error:
+        line = window.lines_before + error.lineno
+        raise TokenizerError(f"{name}, line {line}: it is not JSON ({error.msg}); mend the file") from None
+    except (RecursionError, ValueError) as error:
+        if isinstance(error, UnicodeError):
+            raise
+        raise TokenizerError(f"{name} has a record that is nested too deeply, or too long a number") from None
+
+
+class _Window:
+    """The part of a JSON text that is in memory."""
+
+    def __init__(self, text: TextIO) -> None:
+        self._text, self._decode = text, json.JSONDecoder().raw_decode
+        self._held, self._at, self.lines_before = "", 0, 0
+
+    def _read_on(self) -> bool:
+        rest = len(self._held) - self._at
+        more = self._text.read(max(1 << 18, rest)) if rest <= limits.MAX_DOCUMENT_BYTES else ""
+        if more:
+            self.lines_before += self._held.count("\n", 0, self._at)
+            self._held, self._at = self._held[self._at :] + more, 0
+        elif rest > limits.MAX_DOCUMENT_BYTES:
+            cause = f"a record is damaged, or has over {limits.MAX_DOCUMENT_BYTES >> 20} MiB"
+            raise json.JSONDecodeError(cause, self._held, self._at)
+        return bool(more)
+
+    def peek(self) -> str:
+        """The next character that is not blank, or "" at the end."""
+        while True:
+            self._at = _BLANKS.match(self._held, self._at).end()  # type: ignore[union-attr]
+            if self._at < len(self._held) or not self._read_on():
+                return self._held[self._at : self._at + 1]
+
+    def take(self, char: str) -> None:
+        if self.peek() != char:
+            raise json.JSONDecodeError(f"Expecting {char!r}", self._held, self._at)
+        self._at += 1
+
+    def value(self) -> tuple[Any, int]:
+        while True:
+            try:
+                value, end = self._decode(self._held, self._at)
+            except json.JSONDecodeError:
+                if not self._read_on():
+                    raise
+                continue
+            # A number may go on in what is not read yet.
+            if len(self._held) - end > 2 or not self._read_on():
+                size, self._at = end - self._at, end
+                return TokenizerError("it is null") if value is None else value, size

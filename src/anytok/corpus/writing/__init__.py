@@ -1,0 +1,1 @@
+"""From encoded documents to files: `shuffling` and `packing` arrange them, and `formats` lays them out."""
