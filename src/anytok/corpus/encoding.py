@@ -15,7 +15,6 @@ from anytok.corpus.loss import LossMeter
 from anytok.corpus.manifest import Counts, Options
 from anytok.corpus.reading.blocks import Block
 from anytok.corpus.reading.records import Parsed, Texts, read_objects, read_texts, utf8
-from anytok.errors import TokenizerError
 from anytok.tokenizer import Tokenizer
 
 
@@ -54,7 +53,7 @@ class BlockEncoder(NamedTuple):
         return _affixed_once(documents, options) if options.parse_special else documents, counts
 
     def chat_encoder(self, setting: dict[str, Any]) -> Any:
-        shared = {"template": self.template, "parse_special": self.options.parse_special}
+        shared: dict[str, Any] = {"template": self.template, "parse_special": self.options.parse_special}
         return partial(Tokenizer(self.core).chat, **shared, **setting)
 
     def _encode_chats(self, block: Block) -> Parsed[tuple[Documents, Counts]]:
