@@ -12,32 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import engines
 import pytest
+from programs import run_program
 
 TEXTS = [f"Row {number} says <|endoftext|> naïve 世界 " * 20 for number in range(600)]
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and forks")
 measures_memory = pytest.mark.own_allocator
-
-
-def run_program(name, body, **environment):
-    """Runs `body` in a new process that has `tok` and `resident_mb`, and returns what it prints."""
-    start = f"""
-        import os, anytok, numpy
-        tok = anytok.load({engines.ours(name).source!r})
-        def resident_mb(field=1):
-            with open("/proc/self/statm") as file:
-                return int(file.read().split()[field]) * os.sysconf("SC_PAGESIZE") / 2**20
-    """
-    program = textwrap.dedent(start) + textwrap.dedent(body)
-    done = subprocess.run(
-        [sys.executable, "-c", program],
-        env=os.environ | environment,
-        check=False,
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.split()
 
 
 def test_sixteen_threads_keep_their_own_options():
@@ -117,12 +96,13 @@ def test_a_signal_ends_a_long_call(name, call):
 
         def interrupt(number, frame):
             # Starting and joining a thread run Python code, which would take the signal without the kernel's help.
-            if all(entry.filename != threading.__file__ for entry in traceback.extract_stack(frame)):
-                signal.signal(number, signal.SIG_IGN)
+            if any(each.f_code.co_filename == threading.__file__ for each, _ in traceback.walk_stack(frame)):
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+            else:
                 raise KeyboardInterrupt
 
         signal.signal(signal.SIGVTALRM, interrupt)
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.3, 0.05)  # in processor time, which other programs don't use up
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.3)  # in processor time, which other programs don't use up
         try:
             {call}
         except KeyboardInterrupt as error:

@@ -27,7 +27,7 @@ FILES = ["tokenizer*.json", "config.json", "vocab.*", "merges.txt", "*.model"]
 
 def data(relative):
     if DATA is None:
-        pytest.skip("needs ANYTOK_TEST_DATA")
+        pytest.skip(f"needs {relative} in the folder that ANYTOK_TEST_DATA names")
     return DATA / relative
 
 

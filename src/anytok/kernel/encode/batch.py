@@ -312,6 +312,8 @@ class Batch:
             self.place(index, waiting)
             free(waiting)
             self.task(index)[0].ids = cython.NULL
+            # Other threads can keep this one here to the end of the batch.
+            worker.interrupts.tick(TASK_UNITS)
 
     @cython.cfunc
     @cython.nogil
