@@ -29,6 +29,7 @@ COMMANDS = {
     "inspect": "Show a tokenizer's steps, roles and pitfalls, or search its vocabulary.",
     "convert": "Write any tokenizer as a tokenizer.json.",
     "corpus": "Turn a corpus into training shards.",
+    "shards": "Summarize and verify training shards, or show a row.",
     "ui": "Compare tokenizers in the browser.",
     "names": "List the short names of tokenizers.",
 }

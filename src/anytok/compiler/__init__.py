@@ -10,7 +10,10 @@ from anytok.kernel.tables import InnerTables, Tables
 from anytok.spec import Spec
 
 # The fields of a `Spec` that neither the engine nor the decoder depends on.
-OUTER_FIELDS = ("single", "pair", "parse_special", "roles", "chat_templates", "model_max_length", "conventions")
+OUTER_FIELDS = (
+    *("single", "pair", "parse_special", "roles", "chat_templates", "model_max_length", "conventions"),
+    *("settings", "missing_tokens", "missing_roles"),
+)
 
 
 def compile_spec(spec: Spec, earlier: tuple[Spec, Tables] | None = None) -> Tables:
@@ -30,6 +33,7 @@ def compile_spec(spec: Spec, earlier: tuple[Spec, Tables] | None = None) -> Tabl
         "suffix": [id_ for ids in fixed[text:] for id_ in ids],
         "parse_special": spec.parse_special,
         "roles": spec.roles,
+        "missing_roles": spec.missing_roles,
         "spec": spec.to_bytes(),
     }
 

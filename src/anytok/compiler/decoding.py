@@ -47,6 +47,8 @@ def compile_decoding(spec: Spec, tokens: Vocab) -> DecodingTables:
     joined = next((i + 1 for i, step in enumerate(chain) if isinstance(step, _JOINING_STEPS)), len(chain))
     per_token = [step for step in chain[:joined] if not isinstance(step, steps.Fuse)]
     tail = [stage for step in chain[joined:] for stage in _text_stages(step)]
+    if spec.clean_up_spaces:
+        tail += [stage for stage in _CLEANUP if stage[1] != " do not"]
     forms = _Forms(spec, tokens, per_token)
     pieces = None
     if _fits_tables(per_token):

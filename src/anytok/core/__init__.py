@@ -100,7 +100,7 @@ class Core(FullEncoder):
         with importing:
             from anytok.core.roles import Roles
 
-        return Roles(self._tables["roles"])
+        return Roles(self._tables["roles"], self._tables["missing_roles"])
 
     @property
     def model_tables(self) -> ModelTables:

@@ -32,7 +32,8 @@ def with_roles(core: Core, roles: Mapping[str, str | int | None], add_missing: b
             ids.pop(role, None)
         else:
             ids[role] = _existing_id(core, token, "pass add_missing=True to add it")
-    return core.derive(roles=ids)
+    missing_roles = {role: token for role, token in core.spec.missing_roles.items() if role not in roles}
+    return core.derive(roles=ids, missing_roles=missing_roles)
 
 
 def with_tokens(

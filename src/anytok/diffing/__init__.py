@@ -41,10 +41,9 @@ def differences(a: Spec, b: Spec, ignore: Collection[str] = ()) -> list[Differen
         *_by_key("conventions", _conventions(a), _conventions(b)),
     ]
     covered = ("model", "added_tokens", "normalizers", "pre_tokenizers", "single", "pair", "decoders", "roles")
-    return [
-        *found,
-        *_by_key("settings", *(_fields(spec, (*covered, "chat_templates", "conventions")) for spec in (a, b))),
-    ]
+    # The last three say how it was loaded. The settings that act show in the other fields.
+    passed_over = (*covered, "chat_templates", "conventions", "settings", "missing_tokens", "missing_roles")
+    return [*found, *_by_key("settings", *(_fields(spec, passed_over) for spec in (a, b)))]
 
 
 class _Shown(str):

@@ -33,7 +33,7 @@ def call(core: Core, texts: Any, pairs: Any, options: CallOptions, pad_with: int
         options.get("max_length"), spec.model_max_length, bool(truncation) or padding == "max_length"
     )
     if padding and pad_with is None:
-        pad_with = pad_id(spec.roles)
+        pad_with = pad_id(core.roles)
 
     cutting = None
     if truncation:

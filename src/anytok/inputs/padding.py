@@ -97,7 +97,7 @@ def _torch() -> Any:
 
 
 def pad_id(roles: Mapping[str, int]) -> int:
-    if "pad" not in roles:
+    if roles.get("pad") is None:
         choice = "pad=tok.roles.eos" if "eos" in roles else 'pad="<pad>", add_missing=True'
         raise TokenizerError(f"this tokenizer has no pad token; choose one with tok = tok.with_roles({choice})")
     return roles["pad"]
