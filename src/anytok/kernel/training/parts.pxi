@@ -1,0 +1,2 @@
+include "sampler.py"
+include "dropout.py"
