@@ -18,6 +18,9 @@ PARAMETERS = {
     "type": "object",
     "properties": {key: {"type": kind, "description": "Any"} for key, kind in TYPES.items()},
 }
+PARAMETERS["properties"]["gauges"]["items"] = PARAMETERS["properties"]["options"]["additionalProperties"] = {
+    "type": "string"
+}
 TOOLS = [
     {
         "type": "function",
@@ -82,7 +85,7 @@ def random_message(rng, calls):
         }
         return {key: values[key] for key in rng.sample(sorted(values), rng.randrange(4))}
 
-    message = {"role": "assistant", "content": random_text(rng) if not calls or rng.random() < 0.5 else ""}
+    message = {"role": "assistant", "content": f"Well {random_text(rng)}" if not calls or rng.random() < 0.5 else ""}
     if rng.random() < 0.5:
         message["reasoning_content"] = f"Hmm {random_text(rng)}"
     if calls:

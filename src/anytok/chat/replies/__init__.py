@@ -1,8 +1,7 @@
 """Generated ids back to a message: content, reasoning and tool calls.
 
-A model's `response_template` is read by `declared`. Without one, `learning` renders `probes` through the chat
-template, `inference` finds a format in them, and `turns` reads by that. Either reader writes to a `draft`, which makes
-the deltas.
+A model's `response_template` is read by `declared`. Without one, `inference` works a format out from the chat
+template, and `turns` reads by that. Either reader writes to a `draft`, which makes the deltas.
 """
 
 import json
@@ -14,7 +13,7 @@ from anytok.chat.messages import read_tools
 from anytok.chat.replies.declared.fields import read_declaration, unusable
 from anytok.chat.replies.declared.reader import Declared
 from anytok.chat.replies.declared.regions import REASONING_FIELDS
-from anytok.chat.replies.learning import Learnt
+from anytok.chat.replies.inference import Learnt
 from anytok.chat.replies.schemas import Schemas
 from anytok.chat.replies.stream import ReplyStream
 from anytok.chat.replies.transcript import control_spellings, end_ids

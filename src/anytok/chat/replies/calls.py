@@ -122,10 +122,17 @@ class CallReader:
             if slot.kind != "name":
                 self._draft.identify_call(word)
             if slot.kind != "id":
-                self._name = word if slot.kind == "name" else word.removeprefix("functions.").rsplit(":", 1)[0]
+                self._name = word if slot.kind == "name" else self._name_in(word)
             yield from cursor.expect(slot.then)
         if self._name is not None:
             self._begin(self._name)
+
+    def _name_in(self, id_: str) -> str:
+        """An id that names no function can still only mean the one that was offered."""
+        offered = self._schemas.parameters
+        if ":" not in id_ and len(offered) == 1:
+            return next(iter(offered))
+        return id_.removeprefix("functions.").rsplit(":", 1)[0]
 
     def _envelope(self, envelope: Envelope) -> Parser[None]:
         self._unsent, self._has_arguments, self._strange_keys = None, False, []

@@ -1,6 +1,7 @@
 """The markers to watch for in each part of a call, compiled once for a format."""
 
 import re
+from itertools import starmap
 from typing import NamedTuple
 
 from anytok.chat.replies.cursor import word_before
@@ -32,14 +33,17 @@ class Grammar:
         self.triggers = self._triggers(opening) + (own_triggers if _is_distinct(calls.open) else [])
         self.next_call = watch(*(Marker("call", each) for each in own_triggers))
         closers = {"call closed": calls.close, "section closed": calls.section_close}
-        self._breaks = tuple(each[-1] for each in closers.values() if each and is_mark(each[-1]))
+        within = [piece for value in body.values for piece in value.close] if isinstance(body, Pairs) else []
+        # The last tag of a closer is enough to go by, unless arguments have it too.
+        closers = {
+            kind: each[-1:] if is_sign(each[-1]) and each[-1] not in within else each
+            for kind, each in closers.items()
+            if _is_distinct(each)
+        }
+        self._breaks = tuple(each[0] for each in closers.values() if len(each) == 1 and is_mark(each[0]))
         self.syntax = Syntax(calls.dialect._replace(breaks=self._breaks))
         self.recovery = watch(
-            *(
-                Marker(kind, each[-1:] if is_sign(each[-1]) else each)
-                for kind, each in closers.items()
-                if _is_distinct(each)
-            ),
+            *starmap(Marker, closers.items()),
             *(Marker("exit", each) for each in ((END,), *exits, *([] if self.is_bare else self.triggers))),
         )
         starts = [body.open, calls.close] if isinstance(body, Pairs) else [("{",)]

@@ -14,7 +14,7 @@ MARKS = "\ud800-\udfff"
 # No marker is unbounded, so neither is the text that is held back and searched again.
 MAX_WORD = 256
 _BLANKS = r"\s{0,64}"
-_TAG = r"</?[\w:.-]+>|\[/?[A-Z_]{3,}\]"
+_TAG = r"</?[\w:.|-]+>|\[/?[A-Z_]{3,}\]"
 _PIECE = re.compile(rf"{_TAG}|</|[^\W\d]+|\d+|\S")
 _SIGN = re.compile(f"[{MARKS}]|{_TAG}")
 
@@ -43,6 +43,11 @@ def is_mark(piece: str) -> bool:
 def is_sign(piece: str) -> bool:
     """Whether `piece` means something alone, as a mark or a tag does and a bracket does not."""
     return _SIGN.fullmatch(piece) is not None
+
+
+def find(whole: Pieces, part: Pieces) -> int:
+    """Where `part` first is, or -1. An empty one is nowhere."""
+    return next((at for at in range(len(whole)) if part and whole[at : at + len(part)] == part), -1)
 
 
 def shared_start(*several: Pieces) -> Pieces:

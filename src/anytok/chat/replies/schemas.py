@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 Types = tuple[str, ...]
-_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 NULLS = ("null", "None")
 
@@ -72,7 +72,7 @@ def _types(schema: Any, root: Any, seen: set[int]) -> Iterator[str]:
     declared = schema.get("type")
     if declared is None:
         values = [schema["const"]] if "const" in schema else _listed(schema.get("enum"))
-        declared = [_NAMES.get(type(value)) for value in values]
+        declared = [TYPE_NAMES.get(type(value)) for value in values]
     yield from (
         name for name in ([declared] if isinstance(declared, str) else _listed(declared)) if isinstance(name, str)
     )

@@ -38,12 +38,14 @@ class Inferred:
             exits += [*blocks.closers, blocks.restart]
             ends += [Marker("closed", each) for each in blocks.closers]
             # A restart of plain text counts only before a header, which stays to be read.
-            header = () if any(map(is_mark, blocks.restart)) else (NAME, *blocks.header_ends[:1])
-            ends.append(Marker("restart", blocks.restart + header, blanks=not header))
+            sequel = () if any(map(is_mark, blocks.restart)) else (NAME, *blocks.header_ends[:1])
+            ends.append(Marker("restart", blocks.restart + sequel, blanks=not sequel))
             self.header = re.compile(f"[^{re.escape(''.join(blocks.header_ends))}{END}]{{0,{MAX_WORD}}}")
             self.recipient = _recipient_pattern(blocks.recipient)
         self.grammar = Grammar(format_.calls, tuple(exits)) if format_.calls else None
-        calls = [] if blocks or not self.grammar else [Marker("calls", each) for each in self.grammar.triggers]
+        triggers = self.grammar.triggers if self.grammar and not (blocks and blocks.recipient is not None) else []
+        calls = [Marker("calls", each) for each in triggers]
+        self.at_calls = watch(*calls)
         if calls and self.grammar and self.grammar.is_bare:
             # A model may announce such a call with a token that the template has no use for there.
             calls += [
@@ -54,9 +56,10 @@ class Inferred:
             ]
         skipped = [Marker("wrapper", each) for each in format_.wrappers]
         opening = [] if blocks else [Marker("think", opener)]
-        self.at_start = watch(
-            *opening, Marker("thought", () if blocks else closer), *skipped, Marker("header", format_.anchors[0])
-        )
+        # A reply may repeat the header, or start inside it.
+        header = format_.anchors[0]
+        headers = [Marker("header", header[at:]) for at, piece in enumerate(header) if not at or is_mark(piece)]
+        self.at_start = watch(*opening, Marker("thought", () if blocks else closer), *skipped, *headers)
         inside = [each for each in opening if any(map(is_mark, each.pieces))]
         self.in_content = watch(*ends, *calls, *inside, *(each for each in skipped if any(map(is_sign, each.pieces))))
         self.in_reasoning = watch(*ends, Marker("thought", () if blocks else closer))
@@ -75,9 +78,9 @@ class Inferred:
 
     def prefill(self, prompt: str, is_whole: bool) -> str | None:
         """What the end of a prompt holds of the reply, or None if that may start further back."""
-        start, found = -1, self._anchors.search(prompt)
-        while found and found.lastindex:
-            start, found = found.end(), self._anchors.search(prompt, found.end())
+        start, text = -1, prompt + END
+        while (found := self._anchors.search(text, max(start, 0))) and found.lastindex:
+            start = found.end()
         if start >= 0 and not self._end.search(prompt, start):
             return prompt[start:]
         if not is_whole and not self._end.search(prompt):
@@ -121,7 +124,7 @@ class TurnReader:
         cursor, rules, unopened = self._cursor, self._rules, self._format.unopened
         may_be_thinking = unopened == "always" or (unopened == "without a prompt" and not has_prompt)
         while (kind := (yield from cursor.peek(rules.at_start))) or may_be_thinking:
-            may_be_thinking = False
+            may_be_thinking &= kind == "header"
             if not kind:
                 yield from self._think_in_doubt()
                 if self._draft.content.parts:
@@ -177,7 +180,8 @@ class TurnReader:
                 cursor.skip()
             if (yield from cursor.accept_or_end(blocks.restart)) and (yield from cursor.char()) == END:
                 return
-            if (yield from self._header(blocks)) is draft.reasoning:
+            is_calls = yield from cursor.peek(self._rules.at_calls)
+            if not is_calls and (yield from self._header(blocks)) is draft.reasoning:
                 kind = yield from self._think()
             else:
                 kind = yield from self._content()

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable
+from itertools import product
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
-from anytok.chat.replies.markers import pieces
+from anytok.chat.replies.markers import Pieces, pieces
+from anytok.chat.replies.schemas import TYPE_NAMES
 
 Message = dict[str, Any]
 # From messages, tools, `add_generation_prompt` and variables to the text with marks, or None if the template refuses.
@@ -22,20 +24,34 @@ WORDS = re.compile(r"zq[a-z]+")
 # The usual switches of reasoning: as the template has it, on, and off.
 SWITCHES: list[dict[str, Any]] = [{}, *({"enable_thinking": on, "thinking": on} for on in (True, False))]
 
-_TYPES = {str: "string", int: "integer", bool: "boolean", list: "array", dict: "object"}
+_SCHEMAS: dict[type, dict[str, Any]] = {kind: {"type": name} for kind, name in TYPE_NAMES.items()}
+_SCHEMAS |= {list: {"type": "array", "items": {"type": "string"}}}
+_SCHEMAS |= {dict: {"type": "object", "additionalProperties": {"type": "string"}}}
 
 
-def call(name: str = FIRST, arguments: dict[str, Any] | None = None, id_: str | None = None) -> dict[str, Any]:
+class UnknownError(Exception):
+    """The template writes something that can't be read back. The message says what."""
+
+
+def lead(text: str) -> Pieces:
+    """What comes before the first made-up word."""
+    return pieces(WORDS.split(text, 1)[0])
+
+
+def gap(text: str, word: str) -> Pieces:
+    """What follows `word`, up to the next made-up one."""
+    return lead(text.partition(word)[2])
+
+
+def call(name: str = FIRST, arguments: dict[str, Any] | None = None) -> dict[str, Any]:
     arguments = {KEY: TEXT, LAST_KEY: LAST_TEXT} if arguments is None else arguments
-    return {"id": id_ or IDS[name], "type": "function", "function": {"name": name, "arguments": arguments}}
+    return {"id": IDS[name], "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
 def tools_for(calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
     tools = []
     for function in (each["function"] for each in calls):
-        types = {
-            key: {"type": _TYPES[type(value)], "description": "Any"} for key, value in function["arguments"].items()
-        }
+        types = {key: {**_SCHEMAS[type(value)], "description": "Any"} for key, value in function["arguments"].items()}
         parameters = {"type": "object", "properties": types, "required": list(types)}
         described = {"name": function["name"], "description": "Any", "parameters": parameters}
         tools.append({"type": "function", "function": described})
@@ -53,10 +69,10 @@ class Probes:
         self._render = render
         self._frames: dict[str, tuple[str, str] | None] = {}
 
-    def prompt(self, variables: dict[str, Any]) -> str | None:
-        """The generation prompt. Where the template has none, all that follows the user's text."""
-        frame = self._frame(None, variables) or self._frame(tools_for([call()]), variables)
-        return frame and (frame[1] or frame[0])
+    def prompts(self) -> list[str]:
+        """The generation prompt for each switch. Where the template has none, all that follows the user's text."""
+        frames = (self._frame(None, switch) or self._frame(tools_for([call()]), switch) for switch in SWITCHES)
+        return [prompt or between for between, prompt in filter(None, frames)]
 
     def reply(
         self, message: Message, variables: dict[str, Any] | None = None, then: str | None = None
@@ -64,17 +80,17 @@ class Probes:
         """`then` is the role of a message to put after it."""
         message = {"role": "assistant", "content": "", **message}
         calls = message.get("tool_calls", [])
-        messages = [{"role": "user", "content": QUESTION}, message]
-        if then:
-            result = {"name": FIRST, "tool_call_id": calls[0]["id"]} if then == "tool" else {}
-            messages.append({"role": then, "content": SEQUEL, **result})
-        for tools in [tools_for(calls), None] if calls else [None, tools_for([call()])]:
+        result = {"name": FIRST, "tool_call_id": IDS[FIRST]} if then == "tool" else {}
+        sequel = [{"role": then, "content": SEQUEL, **result}] if then else []
+        offers = [tools_for(calls), None] if calls else [None, tools_for([call()])]
+        # Some templates can't do without tools or a field for reasoning, and others can't do with them.
+        for blank, tools in product([{}, {"reasoning_content": ""}], offers):
+            messages = [{"role": "user", "content": QUESTION}, blank | message, *sequel]
             frame = self._frame(tools, variables or {})
             if frame and (text := self._after_question(messages, tools, bool(then), variables or {})) is not None:
                 between, prompt = frame
-                if prompt and text.startswith(between):
-                    return Sample(message, text[len(between) :])
-                return Sample(message, text[max(text.find(pieces(prompt)[0]), 0) :] if prompt else text)
+                start = len(between) if text.startswith(between) else text.find(prompt.lstrip()[:1])
+                return Sample(message, text[max(start, 0) :] if prompt else text)
         return None
 
     def _frame(self, tools: list[dict[str, Any]] | None, variables: dict[str, Any]) -> tuple[str, str] | None:

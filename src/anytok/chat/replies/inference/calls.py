@@ -8,6 +8,18 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from anytok.chat.replies.formats import Calls, Envelope, Pairs, Slot, Value
+from anytok.chat.replies.inference.probes import (
+    AWKWARD,
+    FIRST,
+    IDS,
+    KEY,
+    LAST_KEY,
+    LAST_TEXT,
+    SECOND,
+    TEXT,
+    UnknownError,
+    call,
+)
 from anytok.chat.replies.literals import Dialect, Syntax, read_literal
 from anytok.chat.replies.markers import (
     Pieces,
@@ -18,20 +30,19 @@ from anytok.chat.replies.markers import (
     without_end,
     without_start,
 )
-from anytok.chat.replies.probes import AWKWARD, FIRST, IDS, KEY, LAST_KEY, LAST_TEXT, SECOND, TEXT, call
 
 # From calls to their text alone, without the reasoning before or the end of the turn, or "" if they are not written.
 Write = Callable[[list[dict[str, Any]]], str]
 
-NUMBER = 7391
+_NUMBER = 7391
 # A value of each other type, and what finds it however it is written.
-OTHERS = [(NUMBER, str(NUMBER)), (True, "(?i:true)"), ([NUMBER], rf"\[\s*{NUMBER}\s*\]"), ({TEXT: NUMBER}, r"\{.*\}")]
-NESTED = {KEY: [NUMBER, AWKWARD, True, None, {TEXT: 1.5}], LAST_KEY: False}
+_OTHERS = [(_NUMBER, str(_NUMBER)), (1.5, r"1\.5"), (True, "(?i:true)"), (None, '(?<!")(?:null|None)')]
+_OTHERS += [([_NUMBER], rf"\[\s*{_NUMBER}\s*\]"), ({TEXT: _NUMBER}, r"\{.*\}")]
+_NESTED = {KEY: [_NUMBER, AWKWARD, True, None, {TEXT: 1.5}], LAST_KEY: False}
+_ARGUMENTS: list[dict[str, Any]] = [{}, _NESTED, {KEY: AWKWARD}, *({KEY: each} for each, _ in _OTHERS if each)]
+# Replies that a format must be able to read back.
+TRIALS = [{"tool_calls": [call(FIRST, arguments)]} for arguments in _ARGUMENTS]
 _LENIENT = Dialect(python=True, bare_keys=True)
-
-
-class UnknownError(Exception):
-    """The template writes something that can't be read back. The message says what."""
 
 
 def between(text: str, first: str, second: str) -> str:
@@ -53,7 +64,7 @@ def infer_calls(write: Write, is_named: bool) -> Calls:
         calls, start, end = _headed(write, one, is_named)
         following = min((at for word in (SECOND, IDS[SECOND]) if (at := two.find(word)) >= 0), default=None)
     if not isinstance(calls.body, Pairs):
-        calls = _with_dialect(calls, write([call(FIRST, NESTED)]), start)
+        calls = _with_dialect(calls, write([call(FIRST, _NESTED)]), start)
     first, last = pieces(one[:start]), pieces(one[end:])
     if following is None or following < end:
         return calls._replace(open=first, close=last)
@@ -154,7 +165,7 @@ def _pairs(write: Write, text: str, lead: Pieces) -> tuple[Pairs, str]:
         return Value("string", pieces(before), without_end(pieces(after), separator + open_), padding)
 
     plain, awkward = way(TEXT, TEXT), way(AWKWARD, re.escape(AWKWARD))
-    others = [each._replace(kind="literal") for value, pattern in OTHERS if (each := way(value, pattern))]
+    others = [each._replace(kind="literal") for value, pattern in _OTHERS if (each := way(value, pattern))]
     if not plain or not others or not all(each.open for each in (plain, *others)):
         raise UnknownError("it puts nothing between an argument's name and its value, or leaves values out")
     quote = without_start(plain.open, others[0].open)
