@@ -11,7 +11,7 @@ from anytok.chat.replies.formats import Envelope, Pairs, Value
 from anytok.chat.replies.grammar import Grammar
 from anytok.chat.replies.literals import PYTHON, Literals, escaping, loads
 from anytok.chat.replies.markers import END
-from anytok.chat.replies.schemas import Schemas, cast
+from anytok.chat.replies.schemas import Schemas, Types, cast
 
 _ARGUMENTS = ("arguments", "parameters")
 
@@ -131,7 +131,7 @@ class CallReader:
         """An id that names no function can still only mean the one that was offered."""
         offered = self._schemas.parameters
         if ":" not in id_ and len(offered) == 1:
-            return next(iter(offered))
+            return str(*offered)
         return id_.removeprefix("functions.").rsplit(":", 1)[0]
 
     def _envelope(self, envelope: Envelope) -> Parser[None]:
@@ -183,7 +183,11 @@ class CallReader:
 
     def _literal(self, key: str) -> Parser[None]:
         types = self._schemas.types(self._draft.name, key)
-        if types and "string" not in types and (yield from self._literals.at_string()):
+        return self._unquoted(types) if types and "string" not in types else self._literals.value(self._write, 1)
+
+    def _unquoted(self, types: Types) -> Parser[None]:
+        """Models put quotes around numbers and lists now and then."""
+        if (yield from self._literals.at_string()):
             self._write(json.dumps(cast((yield from self._literals.whole()), types), ensure_ascii=False))
         else:
             yield from self._literals.value(self._write, 1)

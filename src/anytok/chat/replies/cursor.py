@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Generator, Mapping
 from typing import NoReturn, TypeAlias, TypeVar
 
-from anytok.chat.replies.markers import END, MARKS, MAX_WORD, Marker, Pieces, Watch, watch, written
+from anytok.chat.replies.markers import END, MARKS, MAX_WORD, Pieces, Watch, watch_one, written
 
 T = TypeVar("T")
 Parser: TypeAlias = Generator[None, None, T]
@@ -33,8 +33,8 @@ class Cursor:
         self._marker_end = 0
         # Where the last `peek` failed only because the text ended.
         self._ran_out = False
-        # While `until` waits with nothing held back, text without these characters goes straight to its sink.
-        self._alerts: frozenset[str] | None = None
+        # While a parser waits with nothing held back, text that passes this test goes straight to its sink.
+        self._is_plain: Callable[[str], object] | None = None
         self._sink: Sink = len
         self._record: list[str] | None = None
 
@@ -45,10 +45,10 @@ class Cursor:
     def feed(self, text: str, has_marks: bool = False) -> None:
         if self._record is not None:
             self._record.append(text)
-        if self._alerts is not None and not has_marks and self._alerts.isdisjoint(text):
+        if self._is_plain and not has_marks and self._is_plain(text):
             self._sink(text)
         else:
-            self.text, self.at, self._alerts = self.text[self.at :] + text, 0, None
+            self.text, self.at, self._is_plain = self.text[self.at :] + text, 0, None
             next(self._parser, None)
 
     def spelt(self, text: str) -> str:
@@ -76,11 +76,22 @@ class Cursor:
             self.at = found.start() if found else len(text)
             if self.at > at:
                 sink(self.spelt(text[at : self.at]))
-            if not found and markers.has_initials:
-                self._alerts, self._sink = markers.initials, sink
+            if not found and markers.is_plain:
+                self._is_plain, self._sink = markers.is_plain, sink
             elif found and found.lastindex:
                 self._marker_end = found.end()
                 return markers.kinds[found.lastindex]
+            yield
+
+    def run(self, pattern: re.Pattern[str], sink: Sink) -> Parser[str]:
+        """Gives `sink` all that `pattern` takes, which is never a mark, and returns the character after that."""
+        while True:
+            if found := pattern.match(self.text, self.at):
+                self.at = found.end()
+                sink(found[0])
+            if self.at < len(self.text):
+                return self.text[self.at]
+            self._is_plain, self._sink = pattern.fullmatch, sink
             yield
 
     def peek(self, markers: Watch, past_blanks: bool = True) -> Parser[str]:
@@ -105,7 +116,7 @@ class Cursor:
     def accept(self, pieces: Pieces) -> Parser[bool]:
         """Passes `pieces`, if they come next."""
         if pieces:
-            if not (yield from self.peek(watch(Marker("found", pieces)))):
+            if not (yield from self.peek(watch_one(pieces))):
                 return False
             self.at = self._marker_end
         return True
@@ -128,6 +139,8 @@ class Cursor:
 
     def char(self) -> Parser[str]:
         """Passes blanks, and returns the character that comes next."""
+        if char := self.text[self.at : self.at + 1].strip():
+            return char
         while not (found := _FILLED.search(self.text, self.at)):
             self.at = len(self.text)
             yield

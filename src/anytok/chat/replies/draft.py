@@ -18,7 +18,7 @@ class Prose:
         self._blanks: list[str] = []
 
     def write(self, text: str) -> None:
-        if (self._blanks or not self.parts or text[-1].isspace()) and self.strips:
+        if (text[-1].isspace() or self._blanks or not self.parts) and self.strips:
             kept = text.rstrip()
             if not kept:
                 self._blanks.append(text)

@@ -7,7 +7,7 @@ from json.encoder import encode_basestring as quoted
 from typing import Any, NamedTuple
 
 from anytok.chat.replies.cursor import BrokenError, Cursor, Parser, Sink, word_before
-from anytok.chat.replies.markers import END, Marker, Pieces, watch
+from anytok.chat.replies.markers import END, MARKS, Marker, Pieces, watch
 
 MAX_DEPTH = 100
 _SCALAR = re.compile(r"[\w.+-]{0,1000}")
@@ -18,7 +18,7 @@ _BARE_KEY = word_before(":,{}[]\"'")
 _ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{0,4}|x[0-9a-fA-F]{0,2}|U[0-9a-fA-F]{0,8}|[^\ud800-\udfff])?")
 _JSON_ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u.{4})')
 _PYTHON_ESCAPE = re.compile(r"\\(?:x..|U000.{5}|U0010.{4})")
-_PYTHON_LETTERS = {"\\'": "'", "\\a": "\a", "\\v": "\v", "\\0": "\0", "\\\n": ""}
+_PYTHON_LETTERS = {"\\'": "'", "\\a": "\a", "\\v": "\v", "\\0": "\0"}
 
 
 class Dialect(NamedTuple):
@@ -42,9 +42,10 @@ class Syntax:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         breaks = [Marker("break", (mark,)) for mark in (END, *dialect.breaks)]
-        controls = [] if dialect.python else [Marker("break", (chr(code),)) for code in range(32)]
+        self.breaks = {END, *dialect.breaks, *(() if dialect.python else map(chr, range(32)))}
+        # For each quote, the text that is the same in JSON.
         self.escaped = {
-            quote: watch(Marker("close", (quote,)), Marker("escape", ("\\",)), *breaks, *controls)
+            quote: re.compile(rf'(?:[^{quote}"\\\0-\x1f{MARKS}]|\\["\\/bfnrt])++')
             for quote in ("\"'" if dialect.python else '"')
         }
         self.verbatim = {start: watch(Marker("close", (end,), blanks=False), *breaks) for start, end in dialect.quotes}
@@ -139,20 +140,24 @@ class Literals:
         cursor, syntax = self._cursor, self._syntax
         if syntax.verbatim and (quote := (yield from cursor.peek(syntax.quotes))):
             cursor.skip()
-            markers = syntax.verbatim[quote]
+            sink('"')
+            if (yield from cursor.until(syntax.verbatim[quote], escaping(sink))) != "close":
+                cursor.fail("the end of the string")
+            cursor.skip()
         elif char in syntax.escaped:
             cursor.at += 1
-            markers = syntax.escaped[char]
+            sink('"')
+            while (other := (yield from cursor.run(syntax.escaped[char], sink))) != char:
+                if other in syntax.breaks:
+                    cursor.fail("the end of the string")
+                if other == "\\":
+                    sink(self._as_json((yield from cursor.word(_ESCAPE))))
+                else:
+                    cursor.at += 1
+                    sink(quoted(cursor.spelt(other))[1:-1])
+            cursor.at += 1
         else:
             cursor.fail_peek("a value")
-        sink('"')
-        inside = escaping(sink)
-        while (kind := (yield from cursor.until(markers, inside))) == "escape":
-            if text := self._as_json((yield from cursor.word(_ESCAPE))):
-                sink(text)
-        if kind != "close":
-            cursor.fail("the end of the string")
-        cursor.skip()
         sink('"')
 
     def _as_json(self, escape: str) -> str:

@@ -10,6 +10,8 @@ from functools import lru_cache, reduce
 from typing import NamedTuple
 
 FIRST_MARK, END = 0xD800, "\udfff"
+# Breaks up a control token that the model spelt out, for patterns that are written to find tokens by their text.
+SPELT = "\udffe"
 MARKS = "\ud800-\udfff"
 # No marker is unbounded, so neither is the text that is held back and searched again.
 MAX_WORD = 256
@@ -90,8 +92,9 @@ class Watch:
         self.kinds = ["", *(marker.kind for marker in ordered)]
         starts = "".join(marker.before + marker.pieces[0][0] for marker in ordered)
         self.initials = frozenset(starts + "0123456789" * ("0" in starts))
-        # Whether every match starts with one of those.
-        self.has_initials = all(marker.pieces[0] != NAME for marker in ordered)
+        # A quick test for text that needs no search, if there is one.
+        has_initials = all(marker.pieces[0] != NAME for marker in ordered)
+        self.is_plain = (self.initials | {SPELT}).isdisjoint if has_initials else None
         pattern = re.compile("|".join(map(_source, ordered)) or "(?!)")
         self.search, self.match = pattern.search, pattern.match
 
@@ -99,6 +102,11 @@ class Watch:
 @lru_cache(maxsize=1024)
 def watch(*markers: Marker) -> Watch:
     return Watch(markers)
+
+
+@lru_cache(maxsize=1024)
+def watch_one(several: Pieces) -> Watch:
+    return Watch([Marker("found", several)])
 
 
 def _source(marker: Marker) -> str:

@@ -15,7 +15,7 @@ NULLS = ("null", "None")
 class Schemas:
     def __init__(self, tools: Iterable[dict[str, Any]] | None) -> None:
         functions = [tool.get("function", tool) for tool in tools or ()]
-        self.parameters = {
+        self.parameters: dict[str | None, Any] = {
             function["name"]: function.get("parameters")
             for function in functions
             if isinstance(function, dict) and isinstance(function.get("name"), str)

@@ -8,11 +8,9 @@ from anytok.chat.replies.draft import Draft
 from anytok.chat.replies.formats import Calls, Pairs, Slot, Value
 from anytok.chat.replies.grammar import Grammar
 from anytok.chat.replies.literals import Dialect
-from anytok.chat.replies.markers import END
+from anytok.chat.replies.markers import END, SPELT, watch_one
 from anytok.chat.replies.schemas import Schemas
 
-# Put into a control token that the model spelt out, so that no pattern finds it. No decoded text holds one.
-SPELT = "\udffe"
 CALL_LIST = Grammar(
     Calls(
         head=(Slot("name", ("(",)),),
@@ -30,11 +28,13 @@ class LiveCalls:
     def __init__(self, grammar: Grammar, draft: Draft, schemas: Schemas, name: str | None) -> None:
         self._cursor = Cursor({ord(SPELT): ""})
         self._error: BrokenError | None = None
+        self.write = self._cursor.feed
+        self._cursor.record()
         self._cursor.start(self._read(CallReader(self._cursor, grammar, draft, schemas), grammar.calls, draft, name))
 
-    def write(self, text: str) -> None:
-        if not self._error:
-            self._cursor.feed(text, SPELT in text)
+    @property
+    def text(self) -> str:
+        return self._cursor.recorded()
 
     def close(self) -> BrokenError | None:
         self._cursor.feed(END, has_marks=True)
@@ -55,6 +55,7 @@ class LiveCalls:
                 draft.end_call()
         except BrokenError as error:
             self._error = error
+            yield from cursor.until(watch_one((END,)), len)
 
 
 def read_call_list(text: str) -> list[dict[str, Any]]:

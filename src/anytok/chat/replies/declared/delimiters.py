@@ -1,6 +1,7 @@
 """Finds a `response_template`'s delimiters in text that is still growing."""
 
 import re
+from functools import lru_cache
 
 import regex
 
@@ -9,6 +10,8 @@ from anytok.chat.replies.declared.fields import compiled, seconds_for, unusable
 # As in `(?=[\s\S]*?</think>)`. While that text is missing, a search would read to the end from every place.
 _SOMEWHERE_AHEAD = re.compile(r"\(\?=(?:\[\\s\\S\]|\.)\*\??((?:[\w<>/:]|\\\W)+)\)\Z")
 _LOOKS_BACK = re.compile(r"\(\?<[=!]|\\[bBAGmM]|(?<!\[)\^")
+# Texts of a token or two come again and again, so what is found in them is remembered.
+_SHORT = 32
 _MAX_REMEMBERED = 1 << 16
 
 
@@ -27,9 +30,13 @@ class Delimiter:
         ahead = _SOMEWHERE_AHEAD.search(source)
         self._needs = re.sub(r"\\(.)", r"\1", ahead[1]) if ahead and "|" not in source[: ahead.start()] else ""
         self.looks_back = bool(pattern and _LOOKS_BACK.search(pattern))
+        self._find_in_short = lru_cache(maxsize=4096)(self._find)
 
     def find(self, text: str, start: int, is_final: bool) -> "tuple[int, regex.Match[str] | None]":
         """The first match and where it starts; or, with None, where more text may yet make one start."""
+        return (self._find_in_short if len(text) <= _SHORT else self._find)(text, start, is_final)
+
+    def _find(self, text: str, start: int, is_final: bool) -> "tuple[int, regex.Match[str] | None]":
         if self._needs and text.find(self._needs, start) < 0:
             return len(text) if is_final else start, None
         seconds = seconds_for(text)
@@ -52,16 +59,18 @@ class Delimiter:
 
 
 class Quiet(dict[str, bool]):
-    """Whether none of some delimiters can start in a text, whatever stands around it. Most tokens' texts are so."""
+    """Whether no delimiter or spelt-out token can start in a text, whatever stands around it. So it is with most."""
 
-    def __init__(self, delimiters: list[Delimiter]) -> None:
-        self._delimiters = delimiters
+    def __init__(self, delimiters: list[Delimiter], token_firsts: frozenset[str]) -> None:
+        self._delimiters, self._token_firsts = delimiters, token_firsts
         self._can_tell = not any(each.looks_back for each in delimiters)
 
     def __missing__(self, text: str) -> bool:
-        if not self._can_tell or len(text) > 32:
+        if not self._can_tell or len(text) > _SHORT:
             return False
         if len(self) > _MAX_REMEMBERED:
             self.clear()
-        is_quiet = self[text] = all(each.find(text, 0, False) == (len(text), None) for each in self._delimiters)
+        is_quiet = self[text] = self._token_firsts.isdisjoint(text) and all(
+            each.find(text, 0, False) == (len(text), None) for each in self._delimiters
+        )
         return is_quiet

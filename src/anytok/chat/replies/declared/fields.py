@@ -10,8 +10,9 @@ import msgspec
 import regex
 
 from anytok import limits
-from anytok.chat.replies.declared.calls import SPELT, read_call_list
+from anytok.chat.replies.declared.calls import read_call_list
 from anytok.chat.replies.literals import Dialect, Syntax, loads
+from anytok.chat.replies.markers import SPELT
 from anytok.errors import UnsupportedError
 
 PLACEHOLDER = re.compile(r"\{(\w+(?:\.\w+)*)\}")

@@ -7,16 +7,15 @@ from typing import NamedTuple
 
 import regex
 
-from anytok.chat.replies.declared.calls import SPELT
+from anytok.chat.replies.cursor import Sink
 from anytok.chat.replies.declared.delimiters import Delimiter, Quiet
 from anytok.chat.replies.declared.fields import Declaration, Field, seconds_for, unusable
 from anytok.chat.replies.declared.regions import REASONING_FIELDS, CallRegion, ProseRegion, Region, Shape
 from anytok.chat.replies.draft import Draft
+from anytok.chat.replies.markers import SPELT
 from anytok.chat.replies.schemas import Schemas
 from anytok.errors import TokenizerError
 
-# How much of the text that is passed stays, for patterns that look behind.
-_CONTEXT = 256
 # Longer text that is held back is searched again only when it has grown by a share, or gains a new control token.
 _MAX_EAGER = 256
 
@@ -63,7 +62,11 @@ class Declared:
         self.ways: dict[str | None, list[_Way]] = {None: []}
         for name, field in sorted(declaration.fields.items()):
             self._add(name, field)
-        self.quiet = {name: Quiet([way.delimiter for way in ways]) for name, ways in self.ways.items()}
+        # How much of the text that has been passed is kept, for patterns that look behind.
+        self.context = 256 * any(way.delimiter.looks_back for ways in self.ways.values() for way in ways)
+        self.quiet = {
+            name: Quiet([way.delimiter for way in ways], self.token_firsts) for name, ways in self.ways.items()
+        }
 
     def _add(self, name: str, field: Field) -> None:
         opener, closer = (
@@ -110,6 +113,8 @@ class RegionReader:
     _ways: list[_Way]
     _region: Region | None
     _captures: dict[str, str]
+    # Where quiet text goes, while nothing is held back.
+    _write_plain: Sink | None
 
     def __init__(self, rules: Declared, draft: Draft, schemas: Schemas, prefill: str) -> None:
         self._rules, self._draft, self._schemas = rules, draft, schemas
@@ -127,12 +132,11 @@ class RegionReader:
         self._search(False)
 
     def text(self, text: str) -> None:
-        if self._defuser.tail or not self._rules.token_firsts.isdisjoint(text):
-            text = self._defuser(text)
-        if self._is_idle and self._region and self._quiet[text]:
+        if self._write_plain and self._quiet[text]:
             self._text, self._at = text, len(text)
-            self._region.write(text)
+            self._write_plain(text)
             return
+        text = self._defuser(text)
         self._unsearched.append(text)
         self._patience -= len(text)
         if self._patience <= 0:
@@ -173,7 +177,7 @@ class RegionReader:
         return taken.replace(SPELT, "")
 
     def _search(self, is_final: bool) -> None:
-        kept = max(self._at - _CONTEXT, 0)
+        kept = max(self._at - self._rules.context, 0)
         self._text, self._at = "".join([self._text[kept:], *self._unsearched]), self._at - kept
         self._unsearched.clear()
         try:
@@ -181,7 +185,9 @@ class RegionReader:
         except TimeoutError:
             raise unusable("a pattern backtracks too much on this reply") from None
         held = len(self._text) - self._at
-        self._is_idle, self._patience = not held, held // 4 if held > _MAX_EAGER else 0
+        self._patience = held // 4 if held > _MAX_EAGER else 0
+        is_idle = not held and not self._defuser.tail
+        self._write_plain = self._region.write_plain if self._region and is_idle else None
         if not self._patience:
             self._tokens_held.clear()
 

@@ -3,11 +3,13 @@
 import json
 from typing import Any
 
-from anytok.chat.replies.declared.calls import CALL_LIST, SPELT, LiveCalls
+from anytok.chat.replies.cursor import Sink
+from anytok.chat.replies.declared.calls import CALL_LIST, LiveCalls
 from anytok.chat.replies.declared.fields import PLACEHOLDER, Field, value_of
 from anytok.chat.replies.draft import Draft, Prose
 from anytok.chat.replies.formats import Calls, Envelope
 from anytok.chat.replies.grammar import Grammar
+from anytok.chat.replies.markers import SPELT
 from anytok.chat.replies.schemas import Schemas
 from anytok.errors import TokenizerError
 
@@ -53,9 +55,11 @@ class Region:
     def __init__(self, name: str, field: Field, draft: Draft) -> None:
         self._name, self._field, self._draft = name, field, draft
         self._parts: list[str] = []
+        # Takes text in which no token is spelt out.
+        self.write_plain: Sink = self._parts.append
 
     def write(self, text: str) -> None:
-        self._parts.append(text)
+        self.write_plain(text)
 
     def close(self, captures: dict[str, str], closer: str | None) -> None:
         """`closer` is None if the reply ends inside the region."""
@@ -76,7 +80,7 @@ class Region:
 
 class ProseRegion(Region):
     def __init__(self, prose: Prose, field: Field, draft: Draft) -> None:
-        self._prose, self._draft = prose, draft
+        self.write_plain, self._draft = prose.write, draft
         prose.strips = field.content_args.strip
         if field.join is not None or field.open or field.open_pattern:
             prose.separate("\n\n" if field.join is None else field.join)
@@ -84,7 +88,7 @@ class ProseRegion(Region):
 
     def write(self, text: str) -> None:
         if text := text.replace(SPELT, ""):
-            self._prose.write(text)
+            self.write_plain(text)
 
     def close(self, captures: dict[str, str], closer: str | None) -> None:
         draft = self._draft
@@ -100,13 +104,10 @@ class CallRegion(Region):
         name = captures.get(shape.name_group or "")
         name = name and name.replace(SPELT, "")
         self.live = shape.grammar and LiveCalls(shape.grammar, draft, schemas, name)
-        if name and not self.live:
-            draft.begin_call(name)
-
-    def write(self, text: str) -> None:
-        self._parts.append(text)
         if self.live:
-            self.live.write(text)
+            self.write_plain = self.live.write
+        elif name:
+            draft.begin_call(name)
 
     def close(self, captures: dict[str, str], closer: str | None, leftover: str = "") -> None:
         """`leftover` is the start of a closer that the reply ends in."""
@@ -122,7 +123,7 @@ class CallRegion(Region):
             except ValueError as error:
                 reason = str(error)
         if reason:
-            text = "".join([self._opener, *self._parts, closer or leftover])
+            text = "".join([self._opener, *([self.live.text] if self.live else self._parts), closer or leftover])
             self._draft.reject_call(cut_off, reason, text.replace(SPELT, "").strip())
 
     def _add(self, value: Any) -> None:

@@ -9,7 +9,7 @@ from anytok.chat.replies.formats import Format
 from anytok.chat.replies.inference.calls import TRIALS
 from anytok.chat.replies.inference.probes import CONTENT, IDS, Message, Probes, Sample, UnknownError, tools_for
 from anytok.chat.replies.inference.turns import Inference
-from anytok.chat.replies.markers import END, FIRST_MARK, Pieces, pieces
+from anytok.chat.replies.markers import FIRST_MARK, SPELT, Pieces, pieces
 from anytok.chat.replies.schemas import Schemas
 from anytok.chat.replies.transcript import Transcriber, control_spellings, end_ids
 from anytok.chat.replies.turns import Inferred
@@ -85,7 +85,7 @@ class Learnt:
     def _mark(self, id_: int) -> str:
         if id_ not in self._marks:
             code = FIRST_MARK + len(self._marks)
-            if code == ord(END):
+            if code == ord(SPELT):
                 raise UnknownError(f"it writes more than {len(self._marks):,} different control tokens")
             self._marks[id_], self._spellings[code] = chr(code), self._controls[id_]
         return self._marks[id_]

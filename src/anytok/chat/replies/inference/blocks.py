@@ -21,7 +21,8 @@ def infer_blocks(header: Pieces, texts: list[str]) -> Blocks | None:
         return None
     blocks = [block for text in texts for block in _split(text, restart)]
     headers: dict[str, list[Pieces]] = {REASONING: [], CONTENT: []}
-    header_ends, recipient = [], None
+    header_ends: list[str] = []
+    recipient = None
     for block in blocks:
         word = WORDS.search(block)
         before = block[: word.start()] if word else ""

@@ -36,7 +36,12 @@ Write = Callable[[list[dict[str, Any]]], str]
 
 _NUMBER = 7391
 # A value of each other type, and what finds it however it is written.
-_OTHERS = [(_NUMBER, str(_NUMBER)), (1.5, r"1\.5"), (True, "(?i:true)"), (None, '(?<!")(?:null|None)')]
+_OTHERS: list[tuple[Any, str]] = [
+    (_NUMBER, str(_NUMBER)),
+    (1.5, r"1\.5"),
+    (True, "(?i:true)"),
+    (None, '(?<!")(?:null|None)'),
+]
 _OTHERS += [([_NUMBER], rf"\[\s*{_NUMBER}\s*\]"), ({TEXT: _NUMBER}, r"\{.*\}")]
 _NESTED = {KEY: [_NUMBER, AWKWARD, True, None, {TEXT: 1.5}], LAST_KEY: False}
 _ARGUMENTS: list[dict[str, Any]] = [{}, _NESTED, {KEY: AWKWARD}, *({KEY: each} for each, _ in _OTHERS if each)]
