@@ -1,2 +1,7 @@
 include "sampler.py"
 include "dropout.py"
+include "word_counts.py"
+include "counter.py"
+include "segmenter.py"
+include "pair_queue.py"
+include "merge_learner.py"
