@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from anytok.core import Core, deriving
     from anytok.core.roles import Roles
     from anytok.core.vocabulary import Vocabulary
-    from anytok.encoding import budgets, offsets, ragged, stream
+    from anytok.encoding import budgets, offsets, ragged, sampling, stream
     from anytok.inputs import call
     from anytok.inputs.batch import Batch
     from anytok.inputs.options import CallOptions, Padding, Side, Tensors
@@ -39,6 +39,7 @@ else:
     prompts = LazyModule("anytok.chat.prompt")
     ragged = LazyModule("anytok.encoding.ragged")
     replies = LazyModule("anytok.chat.replies")
+    sampling = LazyModule("anytok.encoding.sampling")
     stream = LazyModule("anytok.encoding.stream")
 
 
@@ -129,6 +130,19 @@ class Tokenizer(Encoder):
     ) -> stream.EncodeStream:
         """An encoder for text that comes in parts. Without `keep_ids` it does not collect `.ids`."""
         return stream.EncodeStream(self.core, add_special_tokens, parse_special, keep_ids)
+
+    def sample(
+        self,
+        text: str,
+        dropout: float | None = None,
+        alpha: float | None = None,
+        seed: int | None = None,
+        *,
+        add_special_tokens: bool = True,
+        parse_special: bool | None = None,
+    ) -> list[int]:
+        """The ids of a random segmentation of `text`, by BPE `dropout` or Unigram's `alpha`. The default is 0.1."""
+        return sampling.sample(self.core, text, dropout, alpha, seed, add_special_tokens, parse_special)
 
     # A model's inputs, and budgets.
 
