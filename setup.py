@@ -3,6 +3,7 @@
 import compileall
 import os
 import sys
+from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
@@ -19,8 +20,8 @@ elif sys.platform != "win32":
     # Left to choose, compilers keep one copy of a loop that was written to be specialised for each caller.
     flags += ["-DCYTHON_INLINE=inline __attribute__((always_inline, unused))"]
 extensions = [
-    Extension(name, [f"src/{name.replace('.', '/')}.pyx"], extra_compile_args=flags)
-    for name in ("anytok._kernel", "anytok.support._compiled")
+    Extension(".".join(path.with_suffix("").parts[1:]), [path.as_posix()], extra_compile_args=flags)
+    for path in sorted(Path("src").rglob("*.pyx"))
 ]
 directives = {
     "language_level": 3,

@@ -31,5 +31,9 @@ from anytok.kernel.encode.id_lists import marked_ids as marked_ids
 from anytok.kernel.encode.rows import RowTable as RowTable
 from anytok.kernel.encode.rows import list_column as list_column
 from anytok.kernel.encode.rows import pad_column as pad_column
+from anytok.kernel.training.counter import WordCounter as WordCounter
 from anytok.kernel.training.dropout import index_merges as index_merges
+from anytok.kernel.training.merge_learner import MergeLearner as MergeLearner
 from anytok.kernel.training.sampler import Sampler as Sampler
+from anytok.kernel.training.segmenter import Segmenter as Segmenter
+from anytok.kernel.training.word_counts import WordCounts as WordCounts

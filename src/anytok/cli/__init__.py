@@ -30,6 +30,8 @@ COMMANDS = {
     "convert": "Write any tokenizer as a tokenizer.json.",
     "corpus": "Turn a corpus into training shards.",
     "shards": "Summarize and verify training shards, or show a row.",
+    "train": "Learn a new tokenizer from a corpus.",
+    "extend": "Add tokens that a corpus needs to a tokenizer.",
     "ui": "Compare tokenizers in the browser.",
     "names": "List the short names of tokenizers.",
 }
