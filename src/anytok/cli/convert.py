@@ -2,6 +2,7 @@
 
 import argparse
 
+from anytok import export
 from anytok.cli import options
 
 
@@ -19,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DIFFERENCE",
         help="write it despite this difference, which a refusal names",
     )
+    parser.add_argument("--force", action="store_true", help="replace a tokenizer that is in the folder")
     options.add_json(parser)
     parser.set_defaults(usage_error=parser.error)
 
@@ -29,6 +31,6 @@ def run(args: argparse.Namespace) -> None:
         args.usage_error("give one tokenizer and one folder")
     args.tokenizer, folder = given
     tokenizer = options.load_tokenizer(args)
-    tokenizer.save(folder, accept=args.accept)
+    export.save(tokenizer.spec, folder, args.accept, overwrite=args.force)
     if args.json:
         options.print_json({"source": tokenizer.source, "folder": folder})

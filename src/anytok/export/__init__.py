@@ -1,7 +1,9 @@
 """Writes any `Spec` as a tokenizer.json 1.0 with its configuration, exactly or not at all."""
 
+import json
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -9,16 +11,14 @@ from msgspec.structs import asdict
 
 from anytok.errors import TokenizerError
 from anytok.export import added_tokens, components
+from anytok.export.config import configuration, conventions
 from anytok.export.differences import DIFFERENCES, InexactExportError, refuse_unless_accepted
 from anytok.export.models import model_json
-from anytok.formats.huggingface.configuration import OWN_KEY
 from anytok.sources.files import Files
 from anytok.spec import Spec
 from anytok.support.atomic import replace_files
 
-__all__ = ["DIFFERENCES", "InexactExportError", "conventions", "differences", "save", "tokenizer_json"]
-
-_STANDARD_ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+__all__ = ["DIFFERENCES", "InexactExportError", "configuration", "conventions", "differences", "save", "tokenizer_json"]
 
 
 def differences(spec: Spec) -> list[str]:
@@ -36,15 +36,22 @@ def tokenizer_json(spec: Spec, accept: Iterable[str] = ()) -> str:
     return msgspec.json.encode(document).decode()
 
 
-def save(spec: Spec, folder: str | os.PathLike[str], accept: Iterable[str] = ()) -> None:
-    """Writes tokenizer.json and tokenizer_config.json into `folder`, which is made if need be."""
+def save(spec: Spec, folder: str | os.PathLike[str], accept: Iterable[str] = (), *, overwrite: bool = True) -> None:
+    """Writes tokenizer.json and tokenizer_config.json into `folder`, which is made if need be.
+
+    Without `overwrite`, it is an error if a file that it would write is there with other content.
+    """
     folder = os.path.expanduser(os.fsdecode(folder))
     path = os.path.join(folder, "tokenizer.json")
-    settings = msgspec.json.format(msgspec.json.encode(_settings(spec))) + b"\n"
+    settings = json.dumps(configuration(spec), indent=2, ensure_ascii=False).encode() + b"\n"
     contents = {path: tokenizer_json(spec, accept).encode(), os.path.join(folder, "tokenizer_config.json"): settings}
     try:
         os.makedirs(folder, exist_ok=True)
-        replace_files(contents | _template_files(spec, Files(path)))
+        contents |= _template_files(spec, Files(path))
+        for name, content in contents.items():
+            if not overwrite and os.path.lexists(name) and Path(name).read_bytes() != content:
+                raise TokenizerError(f"{name} belongs to another tokenizer; choose another folder, or pass --force")
+        replace_files(contents)
     except OSError as error:
         raise TokenizerError(f"cannot write to {folder} ({error.strerror}); choose another folder") from error
 
@@ -63,42 +70,6 @@ def _document(spec: Spec, found: set[str]) -> dict[str, Any]:
         "decoder": components.decoder_json(spec, found),
         "model": model_json(spec, added_tokens.vocabulary(spec, added, found), found),
     }
-
-
-def conventions(spec: Spec) -> dict[str, Any]:
-    """`spec.conventions`, with those that transformers would guess wrongly filled in."""
-    has_types = "cls" in spec.roles and any(slot.type_id for slot in spec.pair)
-    names = ["input_ids", *["token_type_ids"] * has_types, "attention_mask"]
-    return {"model_input_names": names, "clean_up_tokenization_spaces": False, **spec.conventions}
-
-
-def _settings(spec: Spec) -> dict[str, Any]:
-    added = added_tokens.entries(spec, set())
-    tokens = spec.tokens()
-    # transformers makes a special added token of any token that has a role, which would change the ids of some texts.
-    shared = {role: tokens[id] for role, id in spec.roles.items() if id in added and added[id].special}
-    settings: dict[str, Any] = {
-        # The one class that takes tokenizer.json as it is written, under the name that all releases know.
-        "tokenizer_class": "PreTrainedTokenizerFast",
-        **{f"{role}_token": shared.get(role) for role in _STANDARD_ROLES},
-        "extra_special_tokens": {f"{role}_token": shared[role] for role in shared if role not in _STANDARD_ROLES},
-        **conventions(spec),
-        # transformers would apply this to the control tokens of a chat template too.
-        "split_special_tokens": not spec.parse_special and not spec.chat_templates,
-        OWN_KEY: {
-            "parse_special": spec.parse_special,
-            "roles": {role: tokens[id] for role, id in spec.roles.items() if role not in shared},
-        },
-    }
-    if spec.model_max_length is not None:
-        settings["model_max_length"] = spec.model_max_length
-    if list(spec.chat_templates) == ["default"]:
-        settings["chat_template"] = spec.chat_templates["default"]
-    elif spec.chat_templates:
-        settings["chat_template"] = [{"name": name, "template": text} for name, text in spec.chat_templates.items()]
-    # With this, any special_tokens_map.json or added_tokens.json that lies in the folder no longer counts.
-    settings["added_tokens_decoder"] = {str(id): asdict(entry) for id, entry in added.items()}
-    return settings
 
 
 def _template_files(spec: Spec, present: Files) -> dict[str, bytes]:

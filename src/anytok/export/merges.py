@@ -15,17 +15,6 @@ Merge = tuple[str, str]
 _MOST_TRIED = 200_000
 
 
-def from_ranks(ranks: dict[str, int]) -> list[Merge]:
-    # Among equals the longest comes first, so that a run grows from its left end as it does by rank.
-    tokens = sorted(ranks, key=lambda token: (ranks[token], -len(token)))
-    return [
-        (token[:cut], token[cut:])
-        for token in tokens
-        for cut in range(1, len(token))
-        if token[:cut] in ranks and token[cut:] in ranks
-    ]
-
-
 def ties_are_harmless(ranks: dict[str, int], merges: list[Merge]) -> bool:
     """Whether the list provably gives the same tokens, though it orders merges whose ranks are equal.
 

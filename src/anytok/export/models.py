@@ -10,6 +10,7 @@ from anytok.export import merges
 from anytok.export.components import Json
 from anytok.formats.huggingface.tokenizer_json import UNKNOWN_PENALTY
 from anytok.spec import BPE, Spec, Unigram, WordLevel, WordPiece
+from anytok.spec.merge_rule import merges_by_rank
 from anytok.support._compiled import serde_float
 
 
@@ -56,7 +57,7 @@ def _bpe(model: BPE, unk_token: str | None, ids: dict[str, int], found: set[str]
         pairs = [(vocab[left], vocab[right]) for left, right, merged in triples if merged not in reserved]
     else:
         ranks = {token: model.ranks[id] for id, token in enumerate(model.vocab) if token and id not in reserved}
-        pairs = merges.from_ranks(ranks)
+        pairs = merges_by_rank(ranks)
         if not merges.ties_are_harmless(ranks, pairs):
             found.add("tied-ranks")
     return {

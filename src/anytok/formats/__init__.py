@@ -22,6 +22,8 @@ READERS = (
     "sentencepiece.llama2c",
     "sentencepiece.model",
 )
+# AutoTokenizer does not load these from a folder, so each stays a file wherever it lies.
+_NEVER_MODELS = ("gguf.reader", "sentencepiece.llama2c")
 
 
 def read(files: Files, pattern: str | None = None, special_tokens: Mapping[str, int] | None = None) -> Spec:
@@ -31,24 +33,21 @@ def read(files: Files, pattern: str | None = None, special_tokens: Mapping[str, 
         from anytok.formats.huggingface.configuration import Configuration
 
     configuration = Configuration(files)
+    has_options = pattern is not None or special_tokens is not None
     with opened(files.path) as data:
         refuse_if_empty(data)
         kind = _recognise(data, files.path)
-        if kind == "ranks.rank_file":
-            with importing:
-                from anytok.formats.ranks import rank_file
-
-            spec = rank_file.read(data, pattern, special_tokens, files.encoding)
-        elif pattern is not None or special_tokens is not None:
+        if has_options and kind != "ranks.rank_file":
             raise TokenizerError("pattern= and special_tokens= are for rank files, and this is not one; leave them out")
-        elif kind in READERS:
-            spec = imported(f"{__name__}.{kind}").read(data)
+        spec: Spec
+        if files.is_model and configuration.exists() and kind not in _NEVER_MODELS and not has_options:
+            spec = imported(f"{__name__}.huggingface.model").read(data, kind, files.path, configuration)
+        elif kind == "vocab_files":
+            spec = imported(f"{__name__}.huggingface.vocab_files").read(data, configuration, configuration.named, False)
         else:
-            with importing:
-                from anytok.formats.huggingface import vocab_files
-
-            spec = vocab_files.read(data, files.companions, configuration)
-    return configuration.apply(spec)
+            arguments = (pattern, special_tokens, files.encoding) if kind == "ranks.rank_file" else ()
+            spec = configuration.annotate(imported(f"{__name__}.{kind}").read(data, *arguments))
+    return spec
 
 
 def _recognise(data: Buffer, path: str) -> str:

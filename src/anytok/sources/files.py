@@ -49,7 +49,7 @@ _BLOCK_BYTES = 1 << 17
 class Files:
     """The file that holds a tokenizer, and the paths of those that go with it, by their usual names."""
 
-    def __init__(self, path: str, encoding: str | None = None) -> None:
+    def __init__(self, path: str, encoding: str | None = None, is_model: bool = False) -> None:
         folder, name = os.path.split(path)
         for vocab, merges in _MERGES_OF.items():
             if name.endswith(merges) and os.path.isfile(vocab_path := path.removesuffix(merges) + vocab):
@@ -57,6 +57,8 @@ class Files:
         self.path = path
         # The tiktoken encoding that the file must be.
         self.encoding = encoding
+        # Whether it was asked for as a folder or a repository, and not by its own path.
+        self.is_model = is_model
         templates = os.path.join(folder, TEMPLATE_FOLDER)
         listing = [f"{TEMPLATE_FOLDER}/{entry}" for entry in os.listdir(templates)] if os.path.isdir(templates) else []
         paths = {role: os.path.join(folder, other) for role, other in companions(name, listing).items()}
@@ -72,7 +74,7 @@ class Files:
 
     def fingerprint(self) -> bytes:
         """Changes whenever the content of one of the files does."""
-        digest = xxh3_128(os.fsencode(os.path.realpath(self.path)))
+        digest = xxh3_128(b"%d %b" % (self.is_model, os.fsencode(os.path.realpath(self.path))))
         for role, path in {"": self.path, **self.companions}.items():
             digest.update(os.fsencode(role) + b"\0" + _content_digest(path))
         return digest.digest()
@@ -110,7 +112,7 @@ def companions(name: str, listing: Collection[str]) -> dict[str, str]:
 
 def in_folder(folder: str) -> Files | None:
     name = choose(os.listdir(folder), folder)
-    return None if name is None else Files(os.path.join(folder, name))
+    return None if name is None else Files(os.path.join(folder, name), is_model=True)
 
 
 def _content_digest(path: str) -> bytes:

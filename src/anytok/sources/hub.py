@@ -45,7 +45,7 @@ def fetch(repository: str, revision: str | None, token: str | bool | None, *, se
             return files
         raise
     table_cache.put(_listing_key(repository, commit), {"files": wanted})
-    return Files(path)
+    return Files(path, is_model=True)
 
 
 class _CachedCopy:
@@ -61,7 +61,7 @@ class _CachedCopy:
         """The files, if they are all those that the Hub once listed for this commit."""
         listed = table_cache.get(_listing_key(self.repository, self.commit))
         paths = [os.path.join(self.snapshot, name) for name in listed["files"]] if listed else []
-        return Files(paths[0]) if paths and all(map(os.path.isfile, paths)) else None
+        return Files(paths[0], is_model=True) if paths and all(map(os.path.isfile, paths)) else None
 
     def usable(self) -> Files | None:
         """The files, unless the repository may have a tokenizer.json that would take their place."""

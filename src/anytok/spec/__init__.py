@@ -1,6 +1,6 @@
 """The one description of a tokenizer. Every reader produces it, and nothing after a reader knows the format."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import field, msgpack
 
@@ -123,6 +123,14 @@ class Spec(Part, frozen=True):
     model_max_length: int | None = None
     # How the model likes its batches, under transformers' names, such as "padding_side". Encoding reads none of them.
     conventions: dict[str, str | bool | list[str]] = field(default_factory=dict)
+    # The fingerprint leaves out the fields below. They change no id, and stored fingerprints were taken without them.
+    # Whether decoding ends by dropping the space before punctuation and contractions, as transformers does.
+    clean_up_spaces: bool = False
+    # The keys of tokenizer_config.json that no other field holds, such as "response_template".
+    settings: dict[str, Any] = field(default_factory=dict)
+    # For a file that was loaded by its own path: the tokens, and those of roles, that only its configuration has.
+    missing_tokens: tuple[str, ...] = ()
+    missing_roles: dict[str, str] = field(default_factory=dict)
 
     def to_bytes(self) -> bytes:
         return msgpack.encode(self)

@@ -8,6 +8,8 @@ from msgspec import NODEFAULT, msgpack, structs
 from anytok.spec import Spec
 from anytok.spec.steps import Part
 
+_LEFT_OUT = ("clean_up_spaces", "settings", "missing_tokens", "missing_roles")
+
 
 def fingerprint(spec: Spec) -> str:
     return sha256(msgpack.encode(_stated(spec))).hexdigest()
@@ -33,4 +35,5 @@ def _defaults(part: type[Part]) -> dict[str, object]:
     return {
         field.name: field.default if field.default_factory is NODEFAULT else field.default_factory()
         for field in structs.fields(part)
+        if field.name not in _LEFT_OUT
     }

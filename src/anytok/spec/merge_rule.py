@@ -15,3 +15,15 @@ def merge_steps(symbols: list[AnyStr], rank: Callable[[tuple[AnyStr, AnyStr]], i
         del ranks[at]
         for near in range(max(at - 1, 0), min(at + 1, len(ranks))):
             ranks[near] = rank((symbols[near], symbols[near + 1]))
+
+
+def merges_by_rank(ranks: dict[str, int]) -> list[tuple[str, str]]:
+    """Every way to split a token in two, in order of the token's rank."""
+    # Among equals the longest comes first, so that a run grows from its left end as it does by rank.
+    tokens = sorted(ranks, key=lambda token: (ranks[token], -len(token)))
+    return [
+        (token[:cut], token[cut:])
+        for token in tokens
+        for cut in range(1, len(token))
+        if token[:cut] in ranks and token[cut:] in ranks
+    ]

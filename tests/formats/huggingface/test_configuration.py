@@ -24,7 +24,7 @@ def configured(tmp_path):
     def configured(**files):
         for name, content in files.items():
             (tmp_path / f"{name}.json").write_text(json.dumps(content))
-        return read(tmp_path)
+        return read(tmp_path / "tokenizer.json")
 
     return configured
 

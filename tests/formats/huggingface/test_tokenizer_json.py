@@ -76,7 +76,6 @@ def test_components_without_a_type_are_known_by_their_fields():
 @pytest.mark.parametrize(
     ("fields", "error", "words"),
     [
-        ({"model": {**BPE, "dropout": 0.1}}, UnsupportedError, "dropout"),
         ({"model": {**BPE, "type": "Novel"}}, UnsupportedError, "Novel"),
         ({"normalizer": {"type": "Novel"}}, UnsupportedError, "normalizer 'Novel'"),
         ({"pre_tokenizer": {"type": "Novel"}}, UnsupportedError, "pre-tokenizer 'Novel'"),

@@ -39,7 +39,6 @@ class ModelEntry(Struct):
     vocab: Raw
     type: str | None = None
     merges: Raw = Raw()
-    dropout: float | None = None
     unk_token: str | None = None
     unk_id: int | None = None
     continuing_subword_prefix: str | None = None
@@ -171,8 +170,6 @@ def _implied_kind(entry: ModelEntry) -> str:
 
 
 def _bpe(entry: ModelEntry, ids: dict[str, int]) -> BPE:
-    if entry.dropout:
-        raise UnsupportedError(f'BPE dropout ({entry.dropout}) makes the ids random; set "dropout" to null')
     if not len(entry.merges):
         raise TokenizerError('the BPE model has no "merges"; get an intact copy of the file')
     prefix = entry.continuing_subword_prefix or ""
@@ -229,15 +226,22 @@ def _unk_id(entry: ModelEntry, ids: dict[str, int]) -> int | None:
 def _unigram(entry: ModelEntry) -> tuple[Unigram, dict[str, int]]:
     pieces = parse(entry.vocab, list[_Piece], float_hook=serde_float)
     tokens = [piece.token for piece in pieces]
-    check_tokens(tokens)
     scores = [piece.score if type(piece.score) is float else _whole_score(piece.score) for piece in pieces]
-    if entry.unk_id is not None and not 0 <= entry.unk_id < len(tokens):
-        raise TokenizerError(f"unk_id {entry.unk_id} is outside the vocabulary of {len(tokens)} tokens; correct it")
-    ids = dict(zip(tokens, range(len(tokens)), strict=True))
-    # Of a token that is listed twice, text reaches only the last.
-    shadowed = () if len(ids) == len(tokens) else tuple(at for at, token in enumerate(tokens) if ids[token] != at)
-    unk_score = min(scores, default=0.0) - UNKNOWN_PENALTY
-    return Unigram([*tokens], scores, entry.unk_id, unk_score, bool(entry.byte_fallback), shadowed), ids
+    model = unigram(tokens, scores, entry.unk_id, bool(entry.byte_fallback))
+    return model, dict(zip(tokens, range(len(tokens)), strict=True))
+
+
+def unigram(tokens: list[str], scores: list[float], unk_id: int | None, byte_fallback: bool = False) -> Unigram:
+    """The model that tokenizers makes of these."""
+    check_tokens(tokens)
+    if unk_id is not None and not 0 <= unk_id < len(tokens):
+        raise TokenizerError(f"unk_id {unk_id} is outside the vocabulary of {len(tokens)} tokens; correct it")
+    shadowed: tuple[int, ...] = ()
+    if len(set(tokens)) < len(tokens):
+        # Of a token that is listed twice, text reaches only the last.
+        last = dict(zip(tokens, range(len(tokens)), strict=True))
+        shadowed = tuple(at for at, token in enumerate(tokens) if last[token] != at)
+    return Unigram([*tokens], scores, unk_id, min(scores, default=0.0) - UNKNOWN_PENALTY, byte_fallback, shadowed)
 
 
 def _whole_score(score: Any) -> float:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -43,6 +44,7 @@ class _Document(Struct):
     config: _Config
     vocab: list[_Token]
     special_tokens: list[_SpecialToken] | None = None
+    model_settings_builder: Any = None
 
 
 def matches(data: Buffer) -> bool:
@@ -65,7 +67,11 @@ def read(data: Buffer) -> Spec:
     roles = {role: name for role, name in _ROLES.items() if name in special_tokens}
     tokens = [token.token_bytes for token in used]
     spec = ranked_spec(tokens, range(first_id, size), config.pattern, special_tokens, roles)
-    return replace(spec, decoders=(ByteLevelDecoder(split_at_special=True),))
+    # These choose the format of a chat.
+    settings = {"tekken_version": config.version}
+    if document.model_settings_builder is not None:
+        settings["tekken_model_settings"] = document.model_settings_builder
+    return replace(spec, decoders=(ByteLevelDecoder(split_at_special=True),), settings=settings)
 
 
 def _special_names(document: _Document) -> list[str]:

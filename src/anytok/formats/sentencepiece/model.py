@@ -29,7 +29,7 @@ from anytok.spec.checks import check_scores, checked_ids, damaged, decoded
 from anytok.spec.steps import ByteFallback, Decoder, DummyPrefix, Exact, Fuse, Replace
 from anytok.support.imports import importing
 
-_UNIGRAM, _BPE, _WORD, _CHAR = range(1, 5)
+UNIGRAM, _BPE, _WORD, _CHAR = range(1, 5)
 # The first piece: its length, its text's length, the text, then the tag of a score, a type or the next piece.
 _FIRST_PIECE = re.compile(rb"\n[\x03-\x7f]\n([\x01-\x7f])")
 _DEFAULT_ROLES = {"bos": "<s>", "eos": "</s>", "pad": "<pad>"}
@@ -44,16 +44,10 @@ def matches(data: Buffer) -> bool:
 
 
 def read(data: Buffer) -> Spec:
-    with importing:
-        from anytok.formats.sentencepiece.proto import parse
-
-    file = parse(data)
-    # Both follow the pieces, so a file that is cut off between two pieces still parses, but lacks them.
-    if not (file.HasField("trainer") and file.HasField("normalizer")):
-        raise damaged("it has no trainer_spec or no normalizer_spec")
+    pieces = Pieces(data)
+    file = pieces.file
     if file.denormalizer.precompiled_charsmap:
         raise UnsupportedError("denormalization rules are not supported; remove denormalizer_spec to load the rest")
-    pieces = _Pieces(file)
     kind = file.trainer.model_type
     user_defined = ids_of(pieces.kinds, USER_DEFINED)
     control = ids_of(pieces.kinds, CONTROL)
@@ -72,8 +66,15 @@ def read(data: Buffer) -> Spec:
     )
 
 
-class _Pieces:
-    def __init__(self, file: Any) -> None:
+class Pieces:
+    def __init__(self, data: Buffer) -> None:
+        with importing:
+            from anytok.formats.sentencepiece.proto import parse
+
+        self.file = file = parse(data)
+        # Both follow the pieces, so a file that is cut off between two pieces still parses, but lacks them.
+        if not (file.HasField("trainer") and file.HasField("normalizer")):
+            raise damaged("it has no trainer_spec or no normalizer_spec")
         entries = list(file.pieces)
         self.texts = decoded([entry.piece for entry in entries])
         self.scores: list[float] = [entry.score for entry in entries]
@@ -93,10 +94,10 @@ class _Pieces:
         self.unk_id = unknown[0] if unknown else None
 
 
-def _model(kind: int, pieces: _Pieces) -> Model:
+def _model(kind: int, pieces: Pieces) -> Model:
     vocab: list[str | None] = [*pieces.texts]
     reserved = tuple(ids_of(pieces.kinds, UNKNOWN, CONTROL, BYTE, UNUSED))
-    if kind == _UNIGRAM:
+    if kind == UNIGRAM:
         scores = [*pieces.scores]
         for id in ids_of(pieces.kinds, USER_DEFINED):
             scores[id] = float32(0.1 * (len(pieces.texts[id].encode()) - 1))
@@ -111,7 +112,7 @@ def _model(kind: int, pieces: _Pieces) -> Model:
     raise UnsupportedError(f"SentencePiece's model type {kind} is not one that anytok knows")
 
 
-def _bpe(pieces: _Pieces) -> BPE:
+def _bpe(pieces: Pieces) -> BPE:
     """Symbols merge by their text, so a character need not be a piece to become part of one."""
     # Unlike Python, sentencepiece ranks 0.0 before -0.0.
     ranks = ranks_by_score([score or math.copysign(math.ulp(0), score) for score in pieces.scores])
@@ -160,7 +161,7 @@ def _decoders(normalizer: Any) -> tuple[Decoder, ...]:
     return decoders
 
 
-def _surfaces(file: Any, pieces: _Pieces) -> dict[int, str]:
+def _surfaces(file: Any, pieces: Pieces) -> dict[int, str]:
     """The unknown piece has a text of its own, and a piece that is only spelt like a byte stays as it is."""
     surfaces = {id: text for text in BYTE_PIECES if (id := pieces.ids.get(text, -1)) >= 0 and pieces.kinds[id] != BYTE}
     if pieces.unk_id is not None:
@@ -168,7 +169,7 @@ def _surfaces(file: Any, pieces: _Pieces) -> dict[int, str]:
     return surfaces
 
 
-def _roles(trainer: Any, pieces: _Pieces) -> dict[str, int]:
+def _roles(trainer: Any, pieces: Pieces) -> dict[str, int]:
     roles = {} if pieces.unk_id is None else {"unk": pieces.unk_id}
     for role, default in _DEFAULT_ROLES.items():
         id = pieces.ids.get(decoded([getattr(trainer, f"{role}_piece")])[0] or default)

@@ -1,0 +1,113 @@
+"""The tokens that a configuration declares, added to a vocabulary as transformers adds them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from anytok.errors import TokenizerError
+from anytok.formats.huggingface.configuration import LIST_KEYS, Configuration, spelling, typed
+from anytok.formats.huggingface.families import GENERIC, Family
+from anytok.spec import AddedToken, Spec
+
+# The order in which transformers numbers those that are new.
+_ROLE_ORDER = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+
+
+def with_declared(
+    spec: Spec, configuration: Configuration, family: Family, pieces: Sequence[Any] | None = None
+) -> Spec:
+    """`spec` with the added tokens and the roles. `pieces` are the special tokens of a SentencePiece file."""
+    tokens = _Tokens(spec)
+    in_file = {token.content: token for token in spec.added_tokens}
+    named = configuration.role_tokens()
+    roles = {role: token for role, token in (dict(family.roles) | named).items() if token}
+    # A class's default leaves the flags of the file's own token as they are.
+    special = {spelling(token) for role, token in roles.items() if role in named or token not in in_file}
+    if isinstance(roles.get("mask"), str):
+        roles["mask"] = {"content": roles["mask"], **family.mask_flags}
+
+    numbered = configuration.numbered_tokens()
+    if configuration.is_old:
+        numbered = _with_flags(numbered, configuration, {token.id for token in spec.added_tokens})
+    for id, token in numbered.items():
+        tokens.add(token, spelling(token) in special, id)
+    if configuration.is_old or family is not GENERIC:
+        tokens.added |= {text: replace(tokens.added[text], special=True) for text in in_file if text in special}
+
+    known = set(tokens.added)
+    for role in sorted(roles, key=lambda role: -1 if spelling(roles[role]) in tokens.ids else _place(role)):
+        if spelling(roles[role]) not in known:
+            tokens.add(roles[role], special=True)
+    others = list(filter(spelling, _others(configuration, family, pieces)))
+    for token in others:
+        if spelling(token) not in known:
+            tokens.add(token, isinstance(token, str) or spelling(token) in special)
+    if family.clears_flags:
+        for token in [*roles.values(), *others]:
+            tokens.add(spelling(token), special=True)
+    role_ids = {role: tokens.ids[spelling(token) or ""] for role, token in roles.items()}
+    return replace(spec, added_tokens=tuple(tokens.added.values()), roles=spec.roles | role_ids)
+
+
+class _Tokens:
+    def __init__(self, spec: Spec) -> None:
+        tokens = spec.tokens()
+        self.added = {token.content: token for token in spec.added_tokens}
+        self.ids = dict(zip(tokens, range(len(tokens)), strict=True)) | {t.content: t.id for t in spec.added_tokens}
+        self._next_id = len(tokens)
+
+    def add(self, token: Any, special: bool, declared_id: int | None = None) -> None:
+        """A token keeps its id, or else takes the next. One that is added again takes the new flags."""
+        flags, text = typed(token, dict), spelling(token) or ""
+        if text not in self.ids:
+            if declared_id not in (None, self._next_id):
+                raise TokenizerError(
+                    f"the configuration gives {text!r:.60} the id {declared_id}, but the vocabulary makes it "
+                    f"{self._next_id}; use the whole files of one tokenizer"
+                )
+            self.ids[text] = self._next_id
+            self._next_id += 1
+        special = special or bool(flags.get("special"))
+        self.added[text] = AddedToken(
+            self.ids[text],
+            text,
+            special or (text in self.added and self.added[text].special),
+            "normalized" if flags.get("normalized", not special) else "raw",
+            *(bool(flags.get(name)) for name in ("single_word", "lstrip", "rstrip")),
+        )
+
+
+def _place(role: str) -> int:
+    return _ROLE_ORDER.index(role) if role in _ROLE_ORDER else len(_ROLE_ORDER)
+
+
+def _with_flags(numbered: Mapping[int, str], configuration: Configuration, taken: set[int]) -> dict[int, Any]:
+    """The entries of added_tokens.json, where tokenizer.json has not `taken` their ids."""
+    named = [configuration.settings.get(f"{role}_token") for role in _ROLE_ORDER]
+    # At this point transformers has not yet unpacked the objects of tokenizer_config.json.
+    unpacked = [token for token in [*named, *(_listed(configuration) or ())] if "__type" not in typed(token, dict)]
+    special = set(map(spelling, unpacked))
+    return {
+        id: {"content": text, "special": text in special, "normalized": text not in special}
+        for id, text in numbered.items()
+        if id not in taken
+    }
+
+
+def _listed(configuration: Configuration) -> list[Any] | None:
+    """The special tokens that have no role, if the files list them in a way that replaces those of the class."""
+    own, (newer, older) = configuration.own_settings, LIST_KEYS
+    key = newer if own.get(newer) or older not in own else older
+    listed = typed(own[key], list) if key in own and not isinstance(own[key], dict) else None
+    later = configuration.settings.get(newer)
+    return [*(listed or ()), *later] if isinstance(later, list) and later is not own.get(newer) else listed
+
+
+def _others(configuration: Configuration, family: Family, pieces: Sequence[Any] | None) -> list[Any]:
+    if (listed := _listed(configuration)) is not None:
+        return listed
+    if pieces is not None:
+        return list(pieces)
+    older = configuration.settings.get(LIST_KEYS[1])
+    return older if isinstance(older, list) else list(family.special_tokens)

@@ -1,0 +1,112 @@
+"""A model, which is a tokenizer's file with its configuration, as transformers' AutoTokenizer loads it."""
+
+import os
+import re
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from anytok.errors import UnsupportedError
+from anytok.formats.huggingface import auto, converted, settings, tokenizer_json, vocab_files
+from anytok.formats.huggingface.configuration import OWN_KEY, Configuration, typed
+from anytok.formats.huggingface.declared import with_declared
+from anytok.formats.huggingface.families import FAMILIES, GENERIC
+from anytok.formats.json_text import Buffer, parse
+from anytok.formats.ranks import tekken
+from anytok.spec import BPE, Spec
+
+# Arguments of a class's constructor that would take the place of the files.
+_REFUSED = ("gguf_file", "init_inputs", "merges", "post_processor", "tokenizer_object", "vocab")
+_TRANSFORMERS = (5, 27, 1)
+_MISTRAL_TYPES = (None, "mistral", "mistral3", "ministral", "pixtral", "voxtral")
+_CLEANS_BPE = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
+
+
+class _CallDefaults(Struct):
+    padding: Any = None
+    truncation: Any = None
+
+
+def read(data: Buffer, kind: str, path: str, configuration: Configuration) -> Spec:
+    """`kind` is the reader that the file's content calls for."""
+    given = configuration.settings
+    _refuse_other_sources(given)
+    if kind == "huggingface.tokenizer_json":
+        spec = _from_json(data, configuration)
+    else:
+        name = _class(configuration, byte_level=False)
+        if kind == "ranks.tekken":
+            spec = _from_tekken(data, configuration, name)
+        elif kind == "vocab_files":
+            spec = vocab_files.read(data, configuration, name, is_model=True)
+        elif kind == "ranks.rank_file":
+            raise UnsupportedError(
+                "a model's rank file says nothing of how text is split; load it by its own path, or pass pattern="
+            )
+        elif name in FAMILIES or os.path.basename(path).startswith("tokenizer.model"):
+            spec = converted.read(data, configuration, name)
+        else:
+            raise UnsupportedError(f"the configuration names no tokenizer_class that reads it; {auto.LOAD_THE_FILE}")
+    tokenizer_json.check(spec)
+    own = typed(given.get(OWN_KEY), dict)
+    cleans = given.get("clean_up_tokenization_spaces") and (not isinstance(spec.model, BPE) or given.get(_CLEANS_BPE))
+    return replace(
+        spec,
+        # Beside a chat template, `save` keeps this setting under its own key alone.
+        parse_special=bool(own.get("parse_special", spec.parse_special)) and not given.get("split_special_tokens"),
+        clean_up_spaces=bool(cleans and own.get("clean_up_spaces", not own)),
+    )
+
+
+def _class(configuration: Configuration, byte_level: bool) -> str:
+    code = configuration.settings.get("auto_map")
+    has_code = bool(code.get("AutoTokenizer") if isinstance(code, dict) else code)
+    return auto.choose(configuration.class_name, configuration.model, has_code, byte_level)
+
+
+def _from_json(data: Buffer, configuration: Configuration) -> Spec:
+    spec = tokenizer_json.read(data)
+    name = _class(configuration, spec.is_byte_level).replace(auto.MISTRAL, "")
+    family = FAMILIES.get(name, GENERIC)
+    if family is not GENERIC:
+        family = family._replace(special_tokens=[*family.special_tokens, *converted.extra_ids(family, configuration)])
+    calls = parse(data, _CallDefaults)
+    for key, call in {"padding_side": calls.padding, "truncation_side": calls.truncation}.items():
+        if typed(call, dict).get("direction") == "Left" or (call and key == "padding_side" and family.pads_left):
+            configuration.settings.setdefault(key, str(typed(call, dict).get("direction")).lower())
+    if "pad" not in family.roles and (pad := typed(calls.padding, dict).get("pad_token")):
+        configuration.settings.setdefault("pad_token", pad)
+    spec = configuration.describe(with_declared(spec, configuration, family), name)
+    # Beside a tokenizer.json, transformers leaves the affixes to its post-processor.
+    unread = {*settings.AFFIX_KEYS, *[settings.MISTRAL_KEY] * (not _is_old_mistral(spec, configuration.model))}
+    given = {key: value for key, value in configuration.settings.items() if key not in unread}
+    return settings.applied(spec, family, given | {"tokenizer_class": name})
+
+
+def _from_tekken(data: Buffer, configuration: Configuration, name: str) -> Spec:
+    spec = tekken.read(data)
+    if name == auto.MISTRAL:
+        return settings.built(configuration.describe(spec, ""), GENERIC, {"add_bos_token": True})
+    if name:
+        raise UnsupportedError(f"anytok does not read a tekken.json as {name}Tokenizer does; {auto.LOAD_THE_FILE}")
+    spec = with_declared(replace(spec, parse_special=True), configuration, GENERIC)
+    return settings.built(configuration.describe(spec, ""), GENERIC, configuration.settings)
+
+
+def _is_old_mistral(spec: Spec, model: dict[str, Any]) -> bool:
+    """Whether transformers reads fix_mistral_regex."""
+    is_old = _version(str(model.get("transformers_version"))) < (5,)
+    return bool(model) and is_old and model.get("model_type") in _MISTRAL_TYPES and len(spec.tokens()) > 100_000
+
+
+def _refuse_other_sources(given: dict[str, Any]) -> None:
+    keys = [key for key in _REFUSED if given.get(key)]
+    if any((0,) < _version(str(name)) <= _TRANSFORMERS for name in typed(given.get("fast_tokenizer_files"), list)):
+        keys.append("fast_tokenizer_files")
+    if keys:
+        raise UnsupportedError(f"the configuration sets {keys[0]}, which anytok does not read; {auto.LOAD_THE_FILE}")
+
+
+def _version(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d{1,9}", text)))
