@@ -228,4 +228,5 @@ class Tables(TypedDict):
     suffix: list[int]
     parse_special: bool
     roles: dict[str, int]
+    missing_roles: dict[str, str]
     spec: Table
