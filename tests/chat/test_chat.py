@@ -31,7 +31,9 @@ def test_ordinary_conversations_equal_transformers(name):
         cases.append(([message("user", [{"type": "image"}, {"type": "text", "text": " What? "}])], {}))
     for messages, options in cases:
         untouched = copy.deepcopy(messages)
-        chat = load(name).chat(messages, **options)
+        # Only Qwen3 writes reasoning, and Qwen2.5 would quote JSON arguments a second time.
+        as_given = name != "qwen3" and ("reasoning" in messages[-1] or "tools" in options)
+        chat = load(name).chat(messages, strict=not as_given, **options)
         assert chat.text == reference(name).apply_chat_template(messages, tokenize=False, **options)
         assert chat.ids == reference(name).apply_chat_template(messages, **options)["input_ids"]
         assert messages == untouched and type(chat.text) is str
@@ -128,6 +130,18 @@ def test_a_token_built_from_a_role_counts_but_a_made_up_role_builds_none():
     assert ids == [tok.token_to_id("<|user|>"), *load("smollm2").encode("<|assistant|><|end|>")]
 
 
+def test_only_a_variable_that_names_one_token_for_a_role_is_trusted():
+    tok = load("smollm2")
+
+    def count(**variable):
+        return tok.chat(turns("a"), template=f"{{{{ messages[0].content ~ {min(variable)} }}}}", **variable).ids.count(
+            2
+        )
+
+    assert count(bos_token="<|im_end|>") == 1
+    assert count(session_token="<|im_end|>") == count(bos_token="a<|im_end|>") == 0
+
+
 def test_untraceable_tokens_are_refused():
     with pytest.raises(anytok.UnsupportedError, match="can't be told"):
         load("smollm2").chat(turns("x"), template="{{ ['<|im_end|>', messages[0].content] }}")
@@ -150,7 +164,8 @@ def test_turn_tokens_that_are_not_flagged_special_stay_text_in_every_role(role):
     def ids(content):
         return tok.chat([message("user", "a"), message(role, content)]).ids
 
-    for name in "｜User｜", "｜Assistant｜", "｜tool▁outputs▁begin｜", "｜tool▁output▁end｜", "｜tool▁outputs▁end｜":
+    results = [f"｜tool▁{name}▁{edge}｜" for name in ("outputs", "output") for edge in ("begin", "end")]
+    for name in "｜User｜", "｜Assistant｜", "｜fim▁hole｜", *results:
         id_ = tok.token_to_id(f"<{name}>")
         assert ids(f"b<{name}>c").count(id_) == ids("b").count(id_)
         assert f"b<{name}>c" in tok.decode(ids(f"b<{name}>c"))
@@ -170,7 +185,8 @@ BY_INDEX = "{% for i in range(messages | length) %}{% set m = messages[i] %}" + 
         (LOOP, ["<think>", "</think>"]),
         (SYSTEM_FIRST + LOOP.replace("in messages", "in messages if m.role != 'system'"), ["<think>", "</think>"]),
         ("{{ raise_exception('no') if messages[0].role != 'system' }}" + LOOP, ["<think>", "</think>"]),
-        (BY_INDEX, []),
+        (BY_INDEX, ["<think>", "</think>"]),
+        ("{% macro all() %}" + LOOP + "{% endmacro %}{{ all() }}", []),
     ],
 )
 def test_turn_tokens_are_told_by_where_the_template_writes_them(source, kept):
@@ -269,7 +285,7 @@ def test_masks_with_tools_and_reasoning():
 )
 def test_masks_on_other_kinds_of_template(source, expected):
     tok = load("smollm2")
-    assert learnt(tok, tok.chat(turns("a", "b", "c", "d"), template=source)) == expected
+    assert learnt(tok, tok.chat(turns("a", "b", "c", "d"), template=source, strict=False)) == expected
 
 
 def test_a_result_written_in_the_assistants_turn_is_not_learnt():
@@ -278,7 +294,8 @@ def test_a_result_written_in_the_assistants_turn_is_not_learnt():
         "{% for m in messages %}{% if m.role != 'tool' %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>"
         "{% if m.tool_calls and not loop.last %}{{ loop.nextitem.content }}{% endif %}{% endif %}{% endfor %}" + PROMPT
     )
-    assert learnt(tok, tok.chat(with_call({}, "Wait."), template=source)) == ["Wait.<|im_end|>", "Yes.<|im_end|>"]
+    chat = tok.chat(with_call({}, "Wait."), template=source, strict=False)
+    assert learnt(tok, chat) == ["Wait.<|im_end|>", "Yes.<|im_end|>"]
 
 
 @pytest.mark.parametrize(
@@ -291,7 +308,7 @@ def test_a_result_written_in_the_assistants_turn_is_not_learnt():
     ],
 )
 def test_a_mask_that_cannot_be_worked_out_is_an_error(messages, source):
-    chat = load("smollm2").chat(messages, template=source)
+    chat = load("smollm2").chat(messages, template=source, strict=False)
     with pytest.raises(TokenizerError, match="assistant"):
         _ = chat.assistant_mask
 
@@ -314,7 +331,7 @@ def test_every_conversation_of_a_batch_gets_tools_that_come_from_an_iterator():
 
 
 def test_a_budget_drops_whole_old_turns():
-    tok, system = load("smollm2"), message("system", "Be brief.")
+    tok, system = load("qwen2.5"), message("system", "Be brief.")
     messages = [*turns("one", "1"), *with_call({}), *turns("three", "3", "four")]
     fits = [tok.chat([system, *messages[start:]], add_generation_prompt=True).ids for start in (0, 2, 6, 8)]
     for budget in range(len(fits[-1]), len(fits[0]) + 2):

@@ -40,6 +40,25 @@ SOURCES = [
     "{{ dict(a=1).get('b', 0) }}{{ [1] + [2] }}",
     "{{ 'a' in messages[0].content }}{{ 1 < 2 < 3 }}{{ 'role' not in messages[0] }}{{ 3 is odd }}"
     "{{ messages[9] is defined }}",
+    "{{ dict.fromkeys(['b', 'a', 'b']) | list }}{{ {}.fromkeys('xy', 0) }}{{ tools | pprint }}{{ 'a b ' | pprint }}"
+    "{{ (messages[0].content * 9) | truncate(20) }}{{ 'abcdefghijklmno' | truncate(5, true, '!', 0) }}"
+    "{{ 'a' | truncate }}",
+    # Loops that stop early, and some that look alike and must not.
+    *(
+        f"{{% set n = namespace(on=true, off=false) %}}{{% for i in range(6) %}}{body}{{% endfor %}}"
+        for turn in ["{{ i }}{{ loop.last }}{% set n.on = i < 2 %}{% set n.off = i > 1 %}"]
+        for body in (
+            f"{{% set k = i %}}{{% if n.on and k %}}{turn}{{% endif %}}",
+            f"{{% if not n.off %}}{turn}{{% endif %}}",
+            f"{{% if n.off %}}{{% elif i %}}{turn}{{% endif %}}",
+            f"{{% if not n.on %}}{{% else %}}{turn}{{% endif %}}",
+            f"{{% if n.on %}}{turn}{{% else %}}e{{% endif %}}",
+            f"{{% if n.off or i > 3 %}}{turn}{{% endif %}}",
+            "{% set n.on = i is odd %}{% if n.on %}{{ i }}{% endif %}",
+            "{% set n = {'on': i is odd} %}{% if n.on %}{{ i }}{% endif %}",
+            "{% if loop.last %}{{ i }}{% endif %}",
+        )
+    ),
 ]
 
 
@@ -47,7 +66,6 @@ SOURCES = [
 def test_renders_as_transformers_does(source):
     expected = render_jinja_template([VARIABLES["messages"]], TOOLS, chat_template=source)[0][0]
     assert Template(source).render(VARIABLES).text == expected
-    assert Template(source).render(VARIABLES, landmarks=True).text == expected
 
 
 @pytest.mark.parametrize(
@@ -82,8 +100,11 @@ GREEDY = [
     *(repeated("'\"'", step) for step in ("n.x | tojson", "'%s%s' % (n.x, n.x)", "'{0}{0}'.format(n.x)")),
     *(
         repeated("(1,)", "(n.x, n.x)", f"{{{{ {use} }}}}")
-        for use in ("n.x", "n", "{n.x: 1}", "n.x in {}", "n.x | tojson")
+        for use in ("n.x", "n", "{n.x: 1}", "n.x in {}", "n.x | tojson", "n.x | pprint", "{}.fromkeys([n.x])")
     ),
+    "{% set n = namespace(on=true) %}{% for a in range(99999) %}{% if n.on %}"
+    "{% for b in range(99999) %}{% if n.on %}{{ b }}{% endif %}{% endfor %}{% endif %}{% endfor %}",
+    "{{ {'k' * 99999: 'a ' * 999999} | pprint }}",
     repeated("[1]", "n.x + n.x"),
     repeated("3", "n.x * n.x"),
     *(

@@ -1,5 +1,7 @@
 """Conversations, templates and references for the chat tests."""
 
+import json
+import re
 from functools import cache
 from itertools import groupby
 
@@ -49,3 +51,22 @@ def learnt(tok, chat):
     """The text of each run of the assistant mask."""
     runs = groupby(zip(chat.ids, chat.assistant_mask, strict=True), key=lambda pair: pair[1])
     return [tok.decode([id_ for id_, _ in run]) for marked, run in runs if marked]
+
+
+def call(city="Cork", number=1, as_text=False):
+    arguments = {"city": city, "days": 3}
+    function = {"name": "weather", "arguments": json.dumps(arguments) if as_text else arguments}
+    return {"id": f"call{number:05}", "type": "function", "function": function}
+
+
+def result(text="4 °C", number=1):
+    return message("tool", text, name="weather", tool_call_id=f"call{number:05}")
+
+
+@cache
+def stock(name):
+    """A real template, with SmolLM2's vocabulary and the template's markers as special tokens."""
+    source = zoo.data(f"templates/{name}.jinja").read_text(encoding="utf-8")
+    markers = re.findall(r"<[|｜][^<>\s'{]+>|<\w+\|>|\[/?[A-Z_]{3,}\]|<\w+_of_\w+>", source)
+    tok = load("smollm2").with_tokens(sorted(set(markers)), special=True)
+    return anytok.Tokenizer(tok.core.derive(chat_templates={"default": source}))

@@ -1,89 +1,168 @@
-"""What a template does with messages, as far as made-up conversations show it."""
+"""Which shapes of message a template takes, as far as made-up conversations show it."""
 
+import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
+from anytok.chat import probes
 from anytok.chat.jinja.authorship import vouched
-from anytok.chat.jinja.sandbox import RejectedError
-from anytok.chat.messages import ROLES, Message
-from anytok.chat.outline import Outline
-from anytok.chat.template import MisfitError, Template
+from anytok.chat.losses import Inputs
+from anytok.chat.messages import ROLES, Message, Reader, is_media
+from anytok.chat.structure import InlineResults, find_inline_results, tokens_within_turns
+from anytok.chat.template import Output, Template
 from anytok.core.controls import any_of
 from anytok.errors import TokenizerError
 from anytok.spec import AddedToken
 from anytok.support.memo import cached_property
 
-_PROBE = "ANYTOKPROBE"
-_CALL_ID = "123456789"
-
-
-def _message(role: str, content: Any = "?") -> Message:
-    return {"role": ROLES[role], "content": content}
-
-
-def _call_and_result(role: str, content: Any = "?") -> list[Message]:
-    call = {"id": _CALL_ID, "type": "function", "function": {"name": "f", "arguments": {}}}
-    return [_message("assistant", "") | {"tool_calls": [call]}, _message(role, content) | {"tool_call_id": _CALL_ID}]
+_NUMBER = 271828
+_BLANKS: list[Message] = [{}, {"content": None}, {"content": ""}]
 
 
 class Habits:
-    """Each is found out when it is first needed."""
+    """Each is found out when it is first needed, and depends on no real conversation."""
 
     def __init__(self, template: Template, variables: dict[str, Any], controls: list[AddedToken]) -> None:
-        self._template, self._variables, self._controls = template, variables, controls
-        self._takes_parts: dict[str, bool] = {}
-        self._structural_names = [token.content for token in controls if not token.special]
-        self.structural = any_of(self._structural_names) if self._structural_names else None
+        self.template, self.variables, self.controls = template, variables, controls
+        structural = [token.content for token in controls if not token.special]
+        self.structural = any_of(structural) if structural else None
+        remember = lru_cache(maxsize=256)
+        self.takes_parts = remember(self._takes_parts)
+        self.wants_parts = remember(self._wants_parts)
+        self.writes_value = remember(self._writes_value)
+        self.call_shape = remember(self._call_shape)
+        self.media_type = remember(self._media_type)
+        self.media_left_out = remember(self._media_left_out)
 
-    def takes_parts(self, role: str) -> bool:
-        """Whether the template writes the text of a list of parts, rather than failing or printing the list."""
+    def probe(self, messages: list[Message], variables: dict[str, Any]) -> Output | None:
+        """What the template makes of a made-up conversation, which is read as a real one is. None if it fails."""
+        try:
+            return self._render(Reader(self, Inputs(), adapts=True, strict=False).read(messages), variables)
+        except TokenizerError:
+            return None
+
+    def _render(self, messages: list[Message], variables: dict[str, Any]) -> Output | None:
+        # A template for tool use may fail without tools.
+        for tools in variables["tools"], probes.TOOLS:
+            with suppress(TokenizerError):
+                return self.template.render(variables | {"messages": messages, "tools": tools})
+        return None
+
+    def _text_with(self, role: str, content: Any, is_last: bool = True) -> str:
+        """The text of a conversation in which a message of this role has this content, or nothing if that fails."""
         role = role if role in ROLES else "user"
-        if role not in self._takes_parts:
-            parts = [{"type": "text", "text": _PROBE}]
-            user, probe = _message("user"), _message(role, parts)
-            around = {"user": [probe], "system": [probe, user], "developer": [probe, user], "assistant": [user, probe]}
-            messages = around.get(role, [user, *_call_and_result(role, parts)])
-            try:
-                text = self._template.fit(messages, self._variables)[1].text
-            except (MisfitError, RejectedError):
-                text = ""
-            self._takes_parts[role] = _PROBE in text and not re.search(f"text.: .{_PROBE}", text)
-        return self._takes_parts[role]
+        messages = probes.ending_with(role, content)
+        if role in ("system", "developer"):
+            messages.append(probes.message("user"))
+        elif not is_last:
+            messages += [probes.message(each) for each in ("assistant", "user")[role == "assistant" :]]
+        if len(messages) > 1 and self.wants_parts("user"):
+            messages = [each | {"content": _text_parts("?")} if each["content"] == "?" else each for each in messages]
+        for blank, as_text in [self.call_shape("", False)] if len(messages) > 1 and "tool_calls" in messages[1] else []:
+            messages[1] = _calling(blank, as_text)
+        output = self._render(messages, self.variables)
+        return output.text if output else ""
+
+    # Roles and content.
+
+    @cached_property
+    def wants_system(self) -> bool:
+        """Whether instructions must come as a system message, because a developer's would be lost."""
+        return not self._takes_role("developer") and self._takes_role("system")
+
+    @cached_property
+    def roles_as_given(self) -> dict[str, str]:
+        """Those of the usual roles whose messages can go to the template as they are, with a string for content."""
+        return {role: ROLES[role] for role in ("system", "user", "assistant") if not self.wants_parts(role)}
+
+    def _takes_role(self, role: str) -> bool:
+        return probes.TEXT in self._text_with(role, probes.TEXT) or self.takes_parts(role)
+
+    def _takes_parts(self, role: str) -> bool:
+        """Whether the template writes the text of a list of parts, rather than failing or printing the list."""
+        text = self._text_with(role, _text_parts(probes.TEXT))
+        return probes.TEXT in text and not re.search(f"text.: .{probes.TEXT}", text)
+
+    def _wants_parts(self, role: str) -> bool:
+        return probes.TEXT not in self._text_with(role, probes.TEXT) and self.takes_parts(role)
+
+    def _writes_value(self, role: str, kind: str) -> bool:
+        """Whether it writes content such as a number or an empty dictionary, which has no text to tag."""
+        sample = {"dict": {"a": _NUMBER}, "list": [_NUMBER], "tuple": [_NUMBER]}.get(kind, _NUMBER)
+        return str(_NUMBER) in self._text_with(role, sample)
+
+    # Images, sounds and the like, of which a template writes only a placeholder.
+
+    def _media_type(self, role: str, kind: str) -> str:
+        """The name by which the template knows this type of part, such as `image` for `image_url`."""
+        medium = kind.removeprefix("input_").removesuffix("_url")
+        names = (name for name in (kind, medium, f"{medium}_url") if self.media_left_out(role, (name,), True) is None)
+        return next(names, kind)
+
+    def _media_left_out(self, role: str, kinds: tuple[str, ...], is_last: bool) -> int | None:
+        """The index of a part without which a message of parts of these types would read the same."""
+
+        def words(kinds: tuple[str, ...]) -> str:
+            parts = [{"type": kind, kind: {"url": "?"} if kind.endswith("_url") else "?"} for kind in kinds]
+            return "".join(self._text_with(role, [*parts, *_text_parts("?")] if padded else parts, is_last).split())
+
+        # An empty list of parts may be rejected, which would pass for a difference.
+        padded = len(kinds) == 1
+        whole = words(kinds)
+        last = {kind: at for at, kind in enumerate(kinds) if is_media(kind)}
+        for at in sorted({*last.values(), *map(kinds.index, last)}):
+            if not whole or words(kinds[:at] + kinds[at + 1 :]) == whole:
+                return at
+        return None
+
+    # Tool calls.
+
+    def _call_shape(self, content: str | None, is_text: bool) -> tuple[Message, bool]:
+        """For a call with no, empty or some content: the content to give it, and whether its arguments must be JSON.
+
+        Both stay as they are if the template writes the call rightly.
+        """
+        given: Message = {} if content is None else {"content": content}
+        question = probes.message("user", _text_parts("?") if self.wants_parts("user") else "?")
+
+        def text(blank: Message, as_text: bool) -> str:
+            output = self._render([question, _calling(blank, as_text)], self.variables)
+            return output.text if output and probes.FUNCTION in output.text and probes.ARGUMENT in output.text else ""
+
+        for blank in [given] if content else [given, *_BLANKS]:
+            from_dict, from_text = text(blank, False), text(blank, True)
+            if from_dict and from_text:
+                # A template takes JSON if it writes that where it would write the dictionary.
+                takes_text = from_text in (from_dict, from_dict.replace(repr(probes.ARGUMENTS), _JSON))
+                return blank, is_text and takes_text
+            if from_dict or from_text:
+                return blank, bool(from_text)
+        return given, is_text
+
+    # Control tokens.
+
+    @cached_property
+    def inline_results(self) -> InlineResults | None:
+        return find_inline_results(self)
 
     def vouch(self, text: str) -> str:
-        """`text` with its structural tokens counted as the template's own, but for those that open or close a turn."""
+        """`text` with its structural tokens counted as the template's own, but for those that could make a turn."""
         return vouched(text, self._within_turns) if self.structural and self.structural.search(text) else text
 
     @cached_property
     def _within_turns(self) -> re.Pattern[str]:
-        # What comes before the first turn may start with BOS, which would hide the token that opens it.
-        variables = self._variables | {"bos_token": ""}
-        # The assistant's is never the last message, where a template may add a block for reasoning.
-        ending = [_message("assistant"), _message("user")]
-        framing: set[str] = set()
-        for opening in [_message("user")], [_message("system"), _message("user")]:
-            for middle in [], _call_and_result("tool"):
-                # Many templates take no system message, or no tools.
-                with suppress(TokenizerError):
-                    messages, _ = self._template.fit([*opening, *middle, *ending], variables)
-                    framing.update(self._framing(messages, Outline(self._template, messages, variables)))
-        return any_of(name for name in self._structural_names if name not in framing)
+        return any_of(tokens_within_turns(self))
 
-    def _framing(self, messages: list[Message], outline: Outline) -> Iterator[str]:
-        """The control tokens with which what was written for a message starts or ends."""
-        own = outline.text.own
-        control = any_of(token.content for token in self._controls if token.content in own)
-        if not outline.turns:
-            # With nothing to tell the turns by, any token may frame one.
-            yield from control.findall(own)
-            return
-        # A system message is often written before the loop over the others.
-        turns = {0: [(0, min(spans[0][0] for spans in outline.turns.values()))]} | outline.turns
-        for number, spans in turns.items():
-            # A token that closes a call may come last without closing the turn.
-            for start, end in () if "tool_calls" in messages[number] else spans:
-                pieces = control.split(own[start:end].strip())
-                yield from pieces[1:2] if not pieces[0] else ()
-                yield from pieces[-2:-1] if not pieces[-1] else ()
+
+_JSON = json.dumps(probes.ARGUMENTS)
+
+
+def _text_parts(text: str) -> list[dict[str, str]]:
+    return [{"type": "text", "text": text}]
+
+
+def _calling(blank: Message, as_text: bool) -> Message:
+    call = probes.calling(arguments=_JSON if as_text else probes.ARGUMENTS)
+    return {"role": call["role"], "tool_calls": call["tool_calls"], **blank}

@@ -1,37 +1,68 @@
-"""Which tokens of a conversation the assistant must learn to produce."""
+"""Which parts of a rendering the assistant must learn to produce.
+
+An assistant's span is what the template wrote in one pass of its loop over the messages. The generation prompt that
+opens it, the blanks after its last control token and any tool's result are taken out.
+"""
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_right
-from collections import deque
-from typing import TYPE_CHECKING
+from collections.abc import Container, Hashable
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
-from anytok.chat.jinja.authorship import FOREIGN
+from anytok.chat import probes
+from anytok.chat.habits import Habits
+from anytok.chat.jinja.authorship import OWN_RUN
+from anytok.chat.losses import ASSISTANT_TAG, OTHER_TAG
 from anytok.chat.messages import ROLES, Message
-from anytok.chat.outline import Outline, Span
-from anytok.core.controls import any_of
+from anytok.chat.structure import InlineResults, shared_start
+from anytok.chat.template import Output
+from anytok.core.controls import Encoded
 from anytok.errors import TokenizerError
 
-if TYPE_CHECKING:
-    from anytok.chat.rendering import Renderer, Rendering
-    from anytok.core.controls import Encoded
-
-_UNCLOSED_TAG = re.compile(r"[<\[][^<>\[\]\s\0]*\Z")
+Span = tuple[int, int]
+_ROLE_NAMES = tuple(ROLES)
+_MOST_HEADERS = 256
 
 
-def assistant_mask(renderer: Renderer, rendering: Rendering, encoded: Encoded) -> list[int]:
-    spans = _Survey(renderer, rendering).assistant_spans()
-    ends = [end for _, end in spans]
-    mask = []
-    for id_, (trimmed, end) in zip(encoded.ids, encoded.spans().tolist(), strict=True):
-        # A token of blanks may have had its span trimmed to its end.
-        start = min(trimmed, end - 1)
-        index = bisect_right(ends, start)
+class Learnt(NamedTuple):
+    spans: list[Span]
+    # Whether the last span has no special token of its own turn at its end, nor the first token of the next.
+    lacks_stop: bool = False
+
+
+class _Turn(NamedTuple):
+    """What was written for an assistant's message: its places among the parts, and its outline."""
+
+    first: int
+    last: int
+    outline: str
+    message: Message
+    role_before: str
+
+
+def token_ranges(spans: list[Span], encoded: Encoded, controls: Container[int]) -> list[range]:
+    """The indices of the tokens that overlap each of `spans`, with those that meet made one."""
+    if not spans:
+        return []
+    offsets, ids = encoded.spans(), encoded.ids
+    starts, ends = offsets[:, 0].data, offsets[:, 1].data
+    ranges: list[range] = []
+    last = 0
+    for start, end in spans:
+        first = bisect_right(ends, start, max(last - 1, 0))
         # A header's last token may strip spaces that are the assistant's, and stays the header's all the same.
-        reach = start + 1 if id_ in renderer.controls.by_id else end
-        mask.append(int(index < len(spans) and spans[index][0] < reach))
-    return mask
+        if first < len(ids) and starts[first] < start and ids[first] in controls:
+            first += 1
+        if ranges and first <= last:
+            first = ranges.pop().start
+        last = bisect_right(ends, end, max(first - 1, 0))
+        if last < len(ids) and starts[last] < end:
+            last += 1
+        if first < last:
+            ranges.append(range(first, last))
+    return ranges
 
 
 def _unknown(cause: str) -> TokenizerError:
@@ -40,92 +71,226 @@ def _unknown(cause: str) -> TokenizerError:
     )
 
 
-def _shared_length(first: str, second: str) -> int:
-    differing = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
-    return next(differing, min(len(first), len(second)))
+class Masks:
+    """For one template and tokenizer. It needs no second rendering of a conversation, only of a few made-up ones."""
 
+    def __init__(self, habits: Habits, written: Container[str]) -> None:
+        """`written` has the control tokens that the template is known to write, which are tried first."""
+        self._habits = habits
+        tokens = sorted(habits.controls, key=lambda token: token.content not in written)
+        self._special = tuple(token.content.strip() for token in tokens if token.special and token.content.strip())
+        self._structural = tuple(token.content.strip() for token in tokens if not token.special)
+        self._headers: dict[Hashable, dict[str, str]] = {}
+        self._stops: dict[bool, str] = {}
 
-class _Survey:
-    """An assistant's span is what the template wrote for its message, less the generation prompt that opens it and
-    the blanks after its last control token.
-    """
-
-    def __init__(self, renderer: Renderer, rendering: Rendering) -> None:
-        self._renderer, self._messages, self._variables = renderer, rendering.messages, rendering.variables
-        self._length = len(rendering.text)
-        self._outline = Outline(renderer.template, self._messages, self._variables)
-        self._own = self._outline.text.own
-        self._headers: dict[str, str] = {}
-        self._special = {each.content: each.special for each in renderer.controls.tokens if each.content in self._own}
-        self._control = any_of(self._special)
-        if self._outline.text != rendering.output.text:
-            raise _unknown("the chat template now gives another text, as one that shows the time does")
-
-    def assistant_spans(self) -> list[Span]:
-        roles = [message["role"] for message in self._messages]
-        if strange := [role for role in roles if role not in ROLES and "assistant" not in roles]:
+    def find(self, messages: list[Message], variables: dict[str, Any], output: Output) -> Learnt:
+        answers = [number for number, message in enumerate(messages) if message["role"] == "assistant"]
+        if not answers and (strange := [each["role"] for each in messages if each["role"] not in ROLES]):
             raise TokenizerError(f'no message has the role "assistant"; if {strange[-1]!r} stands for it, rename it')
-        spans = self._outline.generated or [self._span(at) for at, role in enumerate(roles) if role == "assistant"]
-        return sorted((start, min(end, self._length)) for start, end in spans if start < min(end, self._length))
+        unlearnt = _unlearnt(messages)
+        places = list(accumulate(map(len, output.parts), initial=0))
+        turns = _turns(output)
+        is_one_each = len(turns) == len(answers)
+        if not is_one_each and not output.generated and not (turns and _holds_every_answer(turns, output)):
+            return self._from_prefixes([at for at in answers if at not in unlearnt], messages, variables, output)
+        if unlearnt and not is_one_each:
+            raise _unknown("the chat template does not write each assistant message apart, which weights need")
+        kept = [turn for turn, at in zip(turns, answers, strict=True) if at not in unlearnt] if unlearnt else turns
+        if output.generated:
+            blocks = list(zip(output.generated[::2], output.generated[1::2], strict=True))
+            if unlearnt:
+                edges = [edge for turn in kept for edge in (turn.first, turn.last)]
+                blocks = [block for block in blocks if bisect_right(edges, block[0]) % 2]
+            return Learnt([(places[first], places[last]) for first, last in blocks if places[first] < places[last]])
+        return self._from_turns(kept, places, output, self._switches(messages[0]), variables)
 
-    def _span(self, number: int) -> Span:
-        written = self._outline.turns.get(number, [])
-        start, end = self._from_loop(number, *written[0]) if len(written) == 1 else self._from_prefixes(number)
-        last = deque(self._control.finditer(self._own, start, end), maxlen=1)
-        closed = bool(last) and not self._own[last[0].end() : end].strip()
+    def stop(self, after_calls: bool) -> str:
+        """What a last answer lacks of the stop token that it would have if the conversation went on."""
+        if after_calls not in self._stops:
+            user = probes.message("user")
+            answer, reply = (probes.calling(), probes.result()) if after_calls else (probes.message("assistant"), user)
+            (last, lacks_stop), (followed, _) = self._ending([user, answer]), self._ending([user, answer, reply])
+            self._stops[after_calls] = followed[len(last) :] if lacks_stop and followed.startswith(last) else ""
+        return self._stops[after_calls]
+
+    def _ending(self, messages: list[Message]) -> tuple[str, bool]:
+        """What is learnt after the assistant's own words in a made-up conversation, and whether that lacks a stop."""
+        output = self._habits.probe(messages, self._habits.variables)
+        learnt = self.find(messages, self._habits.variables, output) if output else Learnt([])
+        if not (output and learnt.spans):
+            return "", False
+        return ASSISTANT_TAG.split(output.own[slice(*learnt.spans[-1])])[-1], learnt.lacks_stop
+
+    def _from_turns(
+        self, turns: list[_Turn], places: list[int], output: Output, switches: list[str], variables: dict[str, Any]
+    ) -> Learnt:
+        headers = self._known_headers(switches, variables)
+        spans: list[Span] = []
+        lacks_stop = False
+        for turn in turns:
+            first, last, own, message, role_before = turn
+            if (header := headers.get(role_before)) is None:
+                header = headers[role_before] = self._header(role_before, switches, variables)
+            skipped = len(header) if header and own.startswith(header) else _header_length(header, own, role_before)
+            start, end = places[first] + skipped, places[last]
+            if ("tool_calls" in message or "tool_responses" in message) and (inline := self._habits.inline_results):
+                own = output.own_between(first, last)
+                *before, (skipped, _) = _around_results(own, skipped, inline)
+                spans += [(places[first] + left, places[first] + right) for left, right in before]
+                start = places[first] + skipped
+                if before and not own[skipped:].strip():
+                    lacks_stop = False
+                    continue
+            if OTHER_TAG.search(own, skipped):
+                raise _unknown("the chat template writes another's text in the assistant's turn")
+            # Some templates write the generation prompt in the last pass of their loop.
+            if header and own.endswith(header, skipped):
+                own, end, last = own[: -len(header)], end - len(header), len(places)
+            end, lacks_stop = self._closed(own[skipped:], end, output, last)
+            if start < end:
+                spans.append((start, end))
+        return Learnt(spans, lacks_stop)
+
+    def _closed(self, own: str, end: int, output: Output, next_part: int | None) -> tuple[int, bool]:
+        """Where a turn that ends as `own` does stops being learnt, and whether it lacks a stop token there."""
+        stripped = own.rstrip()
+        if stripped.endswith(self._special):
+            return end - len(own) + len(stripped), False
+        is_closed = stripped.endswith(self._structural)
         # Where no special token closes a turn, the model stops by opening the next.
-        following = self._control.match(self._own, end)
-        if following and (not closed or self._special[following[0]] > self._special[last[0][0]]):
-            return start, following.end()
-        return start, last[0].end() if closed else end
+        following = output.own[end : end + 256] if next_part is None else output.own_from(next_part)
+        opening = following.lstrip()
+        names = self._special if is_closed else self._special + self._structural
+        if opening.startswith(names):
+            return end + len(following) - len(opening) + len(next(filter(opening.startswith, names))), False
+        return end - len(own) + len(stripped) if is_closed else end, True
 
-    def _from_loop(self, number: int, start: int, end: int) -> Span:
-        if number + 1 < len(self._messages) and number + 1 not in self._outline.turns:
-            # The next message, such as a tool's result, may have been written in this one's turn of the loop.
-            alone = self._render(self._messages[: number + 1], prompting=False)
-            if len(spans := alone.turns.get(number, [])) != 1:
-                raise _unknown(f"the chat template runs message {number} together with the next")
-            end = start + self._shared(alone.text.own[slice(*spans[0])], start, end)
-        header = self._header(number)
-        # The generation prompt may go on to open a reasoning block that past turns lack.
-        shared = self._shared(header, start, end)
-        if header and not shared and self._messages[number - 1]["role"] != "tool":
-            raise _unknown(f"message {number} does not start as the generation prompt does")
-        if not header and "assistant" in self._own[start:end].partition(FOREIGN)[0].lower():
+    def _known_headers(self, switches: list[str], variables: dict[str, Any]) -> dict[str, str]:
+        """The generation prompts that are known so far for conversations like this one, by the role before them."""
+        settings = [value if isinstance(value, str | int | float) else bool(value) for value in variables.values()]
+        key = (*variables, *settings, *switches)
+        if len(self._headers) >= _MOST_HEADERS:
+            self._headers.clear()
+        return self._headers.setdefault(key, {})
+
+    def _switches(self, first_message: Message) -> list[str]:
+        """The words that the template looks for and the system message has, such as /no_think."""
+        sought = self._habits.template.sought
+        if not sought or first_message["role"] != "system":
+            return []
+        content = first_message.get("content")
+        parts = content if isinstance(content, list) else [{"text": content}]
+        texts = [part["text"] for part in parts if type(part) is dict and isinstance(part.get("text"), str)]
+        return [word for word in sought if any(word in text for text in texts)]
+
+    def _header(self, role_before: str, switches: list[str], variables: dict[str, Any]) -> str:
+        """As much of the generation prompt as would stand in the assistant's own pass of the loop."""
+        before = [probes.message("system", " ".join(switches))] if switches and role_before != "system" else []
+        before += probes.ending_with(role_before)
+        unprompted = variables | {"add_generation_prompt": False}
+        prompted = self._habits.probe(before, variables | {"add_generation_prompt": True})
+        if prompted is None:
+            if role_before == "user":
+                raise _unknown("the chat template gives no generation prompt after a user's message")
+            return self._header("user", switches, variables)
+        answered = self._habits.probe([*before, probes.message("assistant")], unprompted)
+        if answered and (turns := _turns(answered)):
+            history = "".join(answered.parts[: turns[-1].first])
+            if prompted.text.startswith(history):
+                header = prompted.own[len(history) :]
+                # A template may prompt with nothing after a result, and yet open a new turn there.
+                return header or ("" if role_before == "user" else self._header("user", switches, variables))
+        # The earlier messages are written otherwise once there is an answer.
+        if prompted.passes and (after_loop := prompted.own_between(prompted.passes[-1][0], len(prompted.parts))):
+            return after_loop
+        plain = self._habits.probe(before, unprompted)
+        return prompted.own[shared_start(prompted.own, plain.own) :] if plain else ""
+
+    def _from_prefixes(
+        self, answers: list[int], messages: list[Message], variables: dict[str, Any], output: Output
+    ) -> Learnt:
+        """For a template that does not write each message in one pass of a loop. This takes quadratic time."""
+
+        def text(count: int, prompting: bool) -> str:
+            changes = {"messages": messages[:count], "add_generation_prompt": prompting}
+            return self._habits.template.render(variables | changes).text
+
+        spans, lacks_stop = [], False
+        for number in answers:
+            prompt, answered = text(number, True) if number else None, text(number + 1, False)
+            if prompt is None or not (answered.startswith(prompt) and output.text.startswith(answered)):
+                raise _unknown(f"the chat template writes message {number} differently as the conversation goes on")
+            if not (own := output.own[len(prompt) : len(answered)]):
+                raise _unknown(f"the chat template leaves out message {number}")
+            if OTHER_TAG.search(own):
+                raise _unknown(f"the chat template writes another's text in message {number}")
+            end, lacks_stop = self._closed(own, len(answered), output, None)
+            spans.append((len(prompt), end))
+        return Learnt(spans, lacks_stop)
+
+
+def _unlearnt(messages: list[Message]) -> set[int]:
+    """The numbers of the assistant's messages that have a weight of 0."""
+    numbers = set()
+    for number, message in enumerate(messages):
+        if "weight" in message:
+            is_assistant = message["role"] == "assistant"
+            if message["weight"] not in ((0, 1) if is_assistant else (0,)):
+                raise TokenizerError(
+                    f"message {number} has the weight {message['weight']!r}, which a mask can't give;"
+                    " use 0 for a message that is not learnt, and 1 only for an assistant's that is"
+                )
+            if is_assistant and not message["weight"]:
+                numbers.add(number)
+    return numbers
+
+
+def _turns(output: Output) -> list[_Turn]:
+    """Goes by the role of a loop's item, since a template may loop over its own copies of the messages."""
+    turns, outline, before = [], output.outline, "user"
+    for (first, item), (last, _) in pairwise(output.passes):
+        role = item.get("role") if type(item) is dict else None
+        if first < last and role == "assistant" and (own := "".join(outline[first:last])).strip():
+            turns.append(_Turn(first, last, own, item, before))
+        before = role if role in _ROLE_NAMES else "user"
+    return turns
+
+
+def _holds_every_answer(turns: list[_Turn], output: Output) -> bool:
+    edges = [0, *(edge for turn in turns for edge in (turn.first, turn.last)), len(output.parts)]
+    between = ("".join(output.outline[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return not any(map(ASSISTANT_TAG.search, between))
+
+
+def _header_length(header: str, own: str, role_before: str) -> int:
+    """For a turn that does not start with the whole generation prompt."""
+    if not header:
+        if (opening := OWN_RUN.match(own)) and "assistant" in opening[0].lower():
             raise _unknown("the chat template has no generation prompt to tell its header by")
-        start += shared
-        if header and self._own.endswith(header, start, end):
-            end -= len(header)
-        return start, end
+        return 0
+    # The generation prompt may go on to open a reasoning block that past turns lack.
+    length = shared_start(header, own[: len(header)])
+    if not length and role_before in ("system", "developer", "user"):
+        raise _unknown("an assistant's message does not start as the generation prompt does")
+    return length
 
-    def _shared(self, other: str, start: int, end: int) -> int:
-        """How much of the span `other` starts with, in whole tags."""
-        length = _shared_length(other, self._own[start:end])
-        if length < len(other) and (unclosed := _UNCLOSED_TAG.search(other, max(length - 64, 0), length)):
-            return unclosed.start()
-        return length
 
-    def _header(self, number: int) -> str:
-        """The generation prompt, which depends on the role before it."""
-        before = self._messages[:number] or [{"role": ROLES["user"], "content": "?"}]
-        role = before[-1]["role"]
-        if role not in self._headers:
-            prompted = self._render(before, prompting=True)
-            last = max((end for spans in prompted.turns.values() for _, end in spans), default=len(prompted.text))
-            if last == len(prompted.text):
-                last = _shared_length(prompted.text, self._render(before, prompting=False).text)
-            self._headers[role] = prompted.text.own[last:]
-        return self._headers[role]
-
-    def _from_prefixes(self, number: int) -> Span:
-        """For a template that does not write each message in one turn of a loop."""
-        prompt = self._render(self._messages[:number], prompting=True).text if number else None
-        answered = self._render(self._messages[: number + 1], prompting=False).text
-        if prompt is None or not (answered.startswith(prompt) and self._outline.text.startswith(answered)):
-            raise _unknown(f"the chat template writes message {number} differently as the conversation goes on")
-        if len(answered) == len(prompt):
-            raise _unknown(f"the chat template leaves out message {number}")
-        return len(prompt), len(answered)
-
-    def _render(self, messages: list[Message], prompting: bool) -> Outline:
-        return Outline(self._renderer.template, messages, self._variables | {"add_generation_prompt": prompting})
+def _around_results(own: str, start: int, inline: InlineResults) -> list[Span]:
+    """The spans of `own` from `start` that are not tools' results. The last one reaches its end, and may be empty."""
+    opener, closer, opener_stops = inline
+    spans = []
+    while True:
+        result = OTHER_TAG.search(own, start)
+        opens = own.find(opener, start) if opener else result.start() if result else -1
+        if opens < 0 or not (closer or result):
+            break
+        if closer:
+            if (end := own.find(closer, opens) + len(closer)) < len(closer):
+                break
+        else:
+            end = max(found.end() for found in OTHER_TAG.finditer(own, start))
+        # Of several results in a row, the model opens only the first.
+        if own[start:opens].strip():
+            spans.append((start, opens + len(opener) * opener_stops))
+        start = end
+    return [*spans, (start, len(own))]

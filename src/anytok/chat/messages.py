@@ -1,154 +1,216 @@
-"""Messages, tools and variables as a template gets them: fresh copies of plain data."""
+"""Messages as a template gets them: fresh copies of plain data, with each text tagged, in the shape that it takes."""
 
 from __future__ import annotations
 
-import dataclasses
 import json
-from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import product
-from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
-from anytok.chat.jinja.authorship import authored
+from anytok.chat.jinja.authorship import Given, authored, separated
+from anytok.chat.losses import ASSISTANT_TAGS, CONTENT, MOST_INPUTS, OTHER_TAGS, REASONING, Inputs, has_text, left_out
+from anytok.chat.plain import Opaque, plain
+from anytok.chat.tools import read_tools as read_tools
 from anytok.errors import TokenizerError
 
 if TYPE_CHECKING:
     from anytok.chat.habits import Habits
 
 Message = dict[str, Any]
+RESULT_ROLES = ("tool", "function", "ipython", "observation")
 # A template may build a token's name from one of these, as in `'<|' + role + '|>'`, so they count as its own text.
-ROLES = {
-    role: authored(role)
-    for role in ("system", "developer", "user", "assistant", "tool", "function", "ipython", "observation")
-}
+ROLES = {role: authored(role) for role in ("system", "developer", "user", "assistant", *RESULT_ROLES)}
 _PART_TYPES = {kind: authored(kind) for kind in ("image", "audio", "video")}
+_MEDIA = (*_PART_TYPES, "file")
 # In these roles' content, structural tokens such as `<think>` are meant as tokens.
 _STRUCTURED_ROLES = frozenset(["system", "developer", "assistant"])
-_REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
+REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
+_KNOWN_FIELDS = frozenset(["role", "content", "tool_calls", "weight", "id", *REASONING_FIELDS])
+# These must be written. Any other field that a template reads may be only a switch.
+_SPOKEN_FIELDS = frozenset(["name", "refusal", "function_call", "tool_plan", "tool_responses", "tools"])
 
 
-class _Opaque:
-    """Stands for an object that is not data, such as an image. A template may pass it by, but not write it."""
+class Reader:
+    """Reads one conversation, and notes its texts in `inputs`.
 
-    def __init__(self, kind: str) -> None:
-        self._kind = kind
+    If it `adapts`, it gives each message the shape that the template wants. If it is `strict`, it refuses a part
+    that has no text to follow, such as an image, unless the template is known to write such parts.
+    """
 
-    def __repr__(self) -> str:
-        raise TokenizerError(f"the chat template writes a value of type {self._kind}; give it as a str")
+    def __init__(self, habits: Habits, inputs: Inputs, adapts: bool, strict: bool) -> None:
+        self._habits, self._inputs, self._adapts, self._strict = habits, inputs, adapts, strict
 
+    def read(self, conversation: list[Any]) -> list[Message]:
+        if not conversation:
+            raise TokenizerError("the conversation is empty; give at least one message")
+        inputs, structural = self._inputs, self._habits.structural
+        roles = self._habits.roles_as_given if self._adapts else ROLES
+        messages: list[Message] = []
+        for number, message in enumerate(conversation):
+            # The usual message needs only a copy and a tag, which is `Inputs.add` written out.
+            if (
+                type(message) is dict
+                and len(message) == 2
+                and type(content := message.get("content")) is str
+                and type(role := message.get("role")) is str
+                and content
+                and role in roles
+                and (count := len(inputs)) < MOST_INPUTS
+                and not (structural and role in _STRUCTURED_ROLES and structural.search(content))
+            ):
+                text = Given(content)
+                text.tags = tag = chr((ASSISTANT_TAGS if role == "assistant" else OTHER_TAGS) + count)
+                inputs[tag] = number, CONTENT, text
+                messages.append({**message, "role": roles[role], "content": text})
+            else:
+                messages.append(self._message(message, number, number + 1 == len(conversation)))
+        return messages
 
-def plain(value: Any) -> Any:
-    """`value` made of JSON's types alone, so that a template can reach no method of the caller's objects."""
-    if value is None or type(value) in (str, int, float, bool, _Opaque):
-        return value
-    if isinstance(value, dict | Mapping):
-        return {plain(key): item if type(item) is str else plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return tuple(map(plain, value)) if isinstance(value, tuple) else list(map(plain, value))
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, Real):
-        return int(value) if isinstance(value, Integral) else float(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    if callable(getattr(value, "model_dump", None)):
-        return plain(value.model_dump())
-    # pandas gives lists as arrays. One of more dimensions, or of floats, holds an image or a sound.
-    is_numpy = type(value).__module__ == "numpy" and hasattr(value, "tolist")
-    if is_numpy and (value.ndim == 0 or (value.ndim == 1 and value.dtype.kind != "f")):
-        return plain(value.tolist())
-    return _Opaque(type(value).__name__)
+    def _message(self, given: Any, number: int, is_last: bool) -> Message:
+        fields = plain(given)
+        if type(fields) is list:
+            raise TokenizerError("chat takes one conversation; for several, call chat_batch")
+        if type(fields) is not dict or not isinstance(role := fields.get("role"), str):
+            raise TokenizerError(f'message {number} has no role; give a list of {{"role": ..., "content": ...}}')
+        if role == "developer" and self._adapts and self._habits.wants_system:
+            role = "system"
+        # As in transformers, a field that is None is left out, and reasoning goes by each name that templates know.
+        message = {key: value for key, value in fields.items() if value is not None}
+        message["role"] = ROLES.get(role, role)
+        if others := message.keys() - _KNOWN_FIELDS:
+            self._tag_fields(message, others, number)
+        if not message.keys().isdisjoint(REASONING_FIELDS):
+            message = self._with_reasoning(message, number)
+        if message.get("tool_calls"):
+            self._read_calls(message, number)
+        if message.get("content") is not None:
+            message["content"] = self._content(message["content"], role, number, is_last)
+        return message
 
+    def _text(self, text: Any, role: str, number: int, name: str) -> Any:
+        if role in _STRUCTURED_ROLES and isinstance(text, str):
+            text = self._habits.vouch(text)
+        return self._inputs.add(text, number, name, role == "assistant")
 
-def read_tools(tools: Iterable[Any] | None) -> list[dict[str, Any]] | None:
-    if tools is None:
-        return None
-    schemas = list(map(plain, tools))
-    if not all(type(schema) is dict for schema in schemas):
-        raise TokenizerError("tools must be a list of JSON schemas; describe each function with a dictionary")
-    return schemas
+    def _tag_fields(self, message: Message, keys: set[Any], number: int) -> None:
+        role = message["role"]
+        for key in [key for key in message if key in keys and message[key] not in (False, "", [], {})]:
+            identifies = str(key).endswith("_id") or (key == "name" and role in RESULT_ROLES)
+            if not identifies and (key in _SPOKEN_FIELDS or key not in self._habits.template.names):
+                assistants = role == "assistant" and key != "tool_responses"
+                message[key] = self._inputs.add(message[key], number, f"the field {key!r}", assistants)
 
-
-def read_messages(given: Iterable[Any], habits: Habits) -> list[Message]:
-    structural = habits.structural
-    messages: list[Message] = []
-    for message in given:
-        # The usual message needs nothing but a copy.
-        if (
-            type(message) is dict
-            and len(message) == 2
-            and type(content := message.get("content")) is str
-            and type(role := message.get("role")) is str
-            and role in ROLES
-            and not (structural and role in _STRUCTURED_ROLES and structural.search(content))
-        ):
-            messages.append({**message, "role": ROLES[role]})
-        else:
-            messages.append(_read(message, len(messages), habits))
-    if not messages:
-        raise TokenizerError("the conversation is empty; give at least one message")
-    return messages
-
-
-def _read(given: Any, number: int, habits: Habits) -> Message:
-    fields = plain(given)
-    if type(fields) is list:
-        raise TokenizerError("chat takes one conversation; for several, call chat_batch")
-    if type(fields) is not dict or type(role := fields.get("role")) is not str:
-        raise TokenizerError(f'message {number} has no role; give a list of {{"role": ..., "content": ...}}')
-
-    def vouch(text: Any) -> Any:
-        return habits.vouch(text) if role in _STRUCTURED_ROLES and type(text) is str else text
-
-    # As in transformers, a field that is None is left out, and reasoning goes by each name that templates know.
-    message = {key: value for key, value in fields.items() if value is not None}
-    message["role"] = ROLES.get(role, role)
-    if reasonings := {key: vouch(message[key]) for key in _REASONING_FIELDS if key in message}:
-        first = next(iter(reasonings.values()))
-        message = {"thinking": first, **message, **reasonings, "reasoning_content": first}
-    content = message.get("content")
-    if type(content) is _Opaque:
-        raise TokenizerError(
-            f"the content of message {number} is of type {content._kind}; give a str or a list of parts"
-        )
-    if isinstance(content, list | tuple) and all(type(part) is dict and "type" in part for part in content):
-        if not habits.takes_parts(role):
-            message["content"] = vouch(_text_of(content, number))
-            return message
-        for part in content:
-            part["type"] = _PART_TYPES.get(str(part["type"]), part["type"])
-            if "text" in part:
-                part["text"] = vouch(part["text"])
-    elif content is not None:
-        message["content"] = vouch(content)
-    return message
-
-
-def _text_of(parts: Iterable[dict[str, Any]], number: int) -> str:
-    for part in parts:
-        if type(part.get("text")) is not str:
-            raise TokenizerError(
-                f"message {number} has a part of type {part['type']!r}, but the template takes only text; remove it"
+    def _with_reasoning(self, message: Message, number: int) -> Message:
+        tagged: dict[str, Any] = {}
+        for key in filter(message.__contains__, REASONING_FIELDS):
+            same = [text for text in tagged.values() if text == message[key]]
+            tagged[key] = (
+                same[0] if same else message[key] and self._text(message[key], message["role"], number, REASONING)
             )
-    return "".join(part["text"] for part in parts)
+        first = next(iter(tagged.values()))
+        return {"thinking": first, **message, **tagged, "reasoning_content": first}
+
+    def _read_calls(self, message: Message, number: int) -> None:
+        calls, add, assistants = message["tool_calls"], self._inputs.add, message["role"] == "assistant"
+        functions = [call.get("function", call) for call in calls if type(call) is dict] if type(calls) is list else []
+        if not functions or len(functions) < len(calls) or not all(type(each) is dict for each in functions):
+            message["tool_calls"] = add(calls, number, "the tool calls", assistants)
+            return
+        if self._adapts:
+            self._adapt_calls(message, functions)
+        for index, function in enumerate(functions):
+            name = f"tool call {index}"
+            if not function.get("name"):
+                function.update(add(function, number, name, assistants))
+                continue
+            function["name"] = add(function["name"], number, name, assistants)
+            arguments = function.get("arguments")
+            name = f"an argument of {name}"
+            if type(arguments) is dict:
+                tagged = function["arguments"] = {}
+                for key, value in arguments.items():
+                    # Some templates write only the values, and a number has no characters to tag.
+                    if type(value) is str and value.strip():
+                        tagged[key] = add(value, number, name, assistants)
+                    else:
+                        tagged[add(key, number, name, assistants) if type(key) is str else key] = value
+            elif isinstance(arguments, str | list) and arguments not in ("{}", []):
+                function["arguments"] = add(arguments, number, name, assistants)
+
+    def _adapt_calls(self, message: Message, functions: list[dict[str, Any]]) -> None:
+        content = message.get("content")
+        kind = None if content is None else "?" if content else ""
+        for function in functions:
+            arguments = function.get("arguments")
+            is_text = type(arguments) is str
+            blank, wants_text = self._habits.call_shape(kind, is_text)
+            if wants_text and type(arguments) is dict:
+                with suppress(TypeError):
+                    function["arguments"] = json.dumps(arguments, ensure_ascii=False)
+            elif is_text and not wants_text:
+                with suppress(ValueError, RecursionError):
+                    if type(parsed := json.loads(arguments or "{}")) is dict:
+                        function["arguments"] = parsed
+        if not content:
+            if "content" not in blank:
+                message.pop("content", None)
+            message.update(blank)
+
+    def _content(self, content: Any, role: str, number: int, is_last: bool) -> Any:
+        if isinstance(content, str):
+            text = self._text(content, role, number, CONTENT) if content else content
+            return [{"type": "text", "text": text}] if self._adapts and self._habits.wants_parts(role) else text
+        if type(content) is Opaque:
+            raise TokenizerError(
+                f"the content of message {number} is of type {content._kind}; give a str or a list of parts"
+            )
+        if isinstance(content, list | tuple) and all(type(part) is dict and "type" in part for part in content):
+            if self._adapts and not self._habits.takes_parts(role):
+                return self._joined_parts(content, role, number)
+            return self._parts(content, role, number, is_last)
+        if has_text(content):
+            return self._inputs.add(content, number, CONTENT, role == "assistant")
+        if self._strict and not self._habits.writes_value(role, type(content).__name__):
+            raise left_out(number, CONTENT)
+        return content
+
+    def _joined_parts(self, parts: Any, role: str, number: int) -> Any:
+        for part in parts:
+            if not isinstance(part.get("text"), str) or part["type"] in REASONING_FIELDS:
+                raise TokenizerError(
+                    f"message {number} has a part of type {part['type']!r}, but the template takes only text; remove it"
+                )
+        texts = [part["text"] for part in parts]
+        text = "".join(texts) if all(type(text) is str for text in texts) else separated("", texts)
+        return self._text(text, role, number, CONTENT)
+
+    def _parts(self, parts: Any, role: str, number: int, is_last: bool) -> Any:
+        has_media = False
+        for index, part in enumerate(parts):
+            kind = str(part["type"])
+            name = REASONING if kind in REASONING_FIELDS else f"part {index} ({kind!r})"
+            if is_media(kind):
+                has_media = True
+                if self._adapts and (known := self._habits.media_type(role, kind)) != kind:
+                    source = part.get(kind)
+                    part.setdefault(known, source.get("url", source) if type(source) is dict else source)
+                    kind = known
+                part["type"] = _PART_TYPES.get(kind, kind)
+            elif field := next((key for key in ("text", kind) if isinstance(part.get(key), str)), None):
+                part[field] = self._text(part[field], role, number, name)
+                if self._adapts and kind in ("input_text", "output_text"):
+                    part["type"] = "text"
+            else:
+                part.update(
+                    self._inputs.add(
+                        {key: part[key] for key in part if key != "type"}, number, name, role == "assistant"
+                    )
+                )
+        if has_media and self._strict:
+            kinds = tuple(str(part["type"]) for part in parts)
+            if (lost := self._habits.media_left_out(role, kinds, is_last)) is not None:
+                raise left_out(number, f"part {lost} ({kinds[lost]!r})")
+        return parts
 
 
-def reshaped(messages: list[Message]) -> Iterator[list[Message]]:
-    """The same conversation with its tool calls in each other shape that some template insists on."""
-    if not any("tool_calls" in message for message in messages):
-        return
-    blanks: list[Message] = [{}, {"content": None}, {"content": ""}]
-    for blank, flip in list(product(blanks, (False, True)))[1:]:
-        yield [_reshape(message, blank, flip) if "tool_calls" in message else message for message in messages]
-
-
-def _reshape(message: Message, blank: Message, flip: bool) -> Message:
-    calls = plain(message["tool_calls"])
-    for call in calls if flip and type(calls) is list else ():
-        function = call.get("function", call) if type(call) is dict else None
-        if type(function) is dict and (arguments := function.get("arguments")) is not None:
-            with suppress(TypeError, ValueError):
-                flipped = json.loads(arguments) if type(arguments) is str else json.dumps(arguments, ensure_ascii=False)
-                function["arguments"] = flipped
-    return blank | message | {"tool_calls": calls}
+def is_media(kind: str) -> bool:
+    return any(word in _MEDIA for word in kind.split("_"))

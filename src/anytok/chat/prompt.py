@@ -9,6 +9,7 @@ from typing import Self
 from anytok.core import Core
 from anytok.core.controls import Controls
 from anytok.core.cursor import AT_START, Cursor
+from anytok.core.roles import missing_token
 from anytok.errors import TokenizerError
 from anytok.unicode import named
 
@@ -101,6 +102,8 @@ class Prompt:
         if id_ is None and not token.isidentifier():
             id_ = self._core.vocabulary.get(token)
         if id_ is None:
+            if token in self._core.spec.missing_tokens:
+                raise missing_token(token)
             raise TokenizerError(f"there is no role or control token {token!r}; add it with with_roles or with_tokens")
         return id_
 

@@ -63,13 +63,17 @@ def control_tokens(core: Core, is_written: Callable[[str], bool] | None = None) 
     """The added tokens that a user's text must never become: the special ones, and markers that lack that flag.
 
     Markup is a marker if its spelling shows it, if it has a role, or if one of the model's chat templates holds it.
-    `is_written` tells whether another template does. Words and runs of spaces are no markup.
+    `is_written` tells whether another template does. Words and runs of spaces are no markup, and count only if the
+    configuration lists them in `chat_control_tokens`.
     """
     spec = core.spec
     templates, roles = "\0".join(spec.chat_templates.values()), set(spec.roles.values())
+    declared = spec.settings.get("chat_control_tokens") or ()
 
     def is_marker(token: AddedToken) -> bool:
         name = token.content
+        if name in declared:
+            return True
         if len(name) >= 256 or not _MARKUP.fullmatch(name):
             return False
         if _is_spelt_as_marker(token) or token.id in roles or name in templates:

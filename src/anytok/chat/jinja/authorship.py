@@ -1,4 +1,4 @@
-"""Strings that know which of their characters the template wrote.
+"""Strings that know which of their characters the template wrote, and which input each of the others came from.
 
 A plain `str` is foreign throughout. So an operation that forgets can make a control token text, but never the reverse.
 """
@@ -8,17 +8,28 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 FOREIGN = "\0"
-_OWN_RUN = re.compile("[^\0]+")
+# A tag is a character that stands for one input. Tags are taken from the planes of Unicode that hold no text.
+TAGS = range(0x40000, 0x110000)
+_TAG_CLASS = f"{chr(TAGS[0])}-{chr(TAGS[-1])}"
+_TAG_RUN = re.compile(f"[{_TAG_CLASS}]+")
+OWN_RUN = re.compile(f"[^\0{_TAG_CLASS}]+")
 # Two noncharacters, put around the template's own text to follow it through an operation.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _BRACKETED = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
 
 
 class Authored(str):
-    """`own` is the same text with FOREIGN in place of each character that came from outside the template."""
+    """`own` is the same text with a tag, or FOREIGN, in place of each character that came from outside the template."""
 
     __slots__ = ("own",)
     own: str
+
+
+class Given(str):
+    """Foreign text that holds the whole of each input that `tags` names, though it may be trimmed or escaped."""
+
+    __slots__ = ("tags",)
+    tags: str
 
 
 def authored(text: str, own: str | None = None) -> Authored:
@@ -27,30 +38,63 @@ def authored(text: str, own: str | None = None) -> Authored:
     return result
 
 
+def given(text: str, tags: str) -> str:
+    if not text:
+        return ""
+    result = Given(text)
+    result.tags = tags
+    return result
+
+
 def own_of(text: str) -> str:
-    return text.own if type(text) is Authored else FOREIGN * len(text)
+    if type(text) is Authored:
+        return text.own
+    if type(text) is Given:
+        if len(tags := text.tags) == 1:
+            return tags * len(text)
+        # Where each input stands is not known, so they get equal shares.
+        return "".join([tag * (len(text) // len(tags)) for tag in tags]).ljust(len(text), tags[-1])
+    return FOREIGN * len(text)
+
+
+def outline_of(parts: Iterable[str]) -> list[str]:
+    """`own_of` each part, but with a `Given` one, which may be long, shortened to its tags."""
+    return [
+        part.own if type(part) is Authored else part.tags if type(part) is Given else FOREIGN * len(part)
+        for part in parts
+    ]
 
 
 def joined(parts: Sequence[str]) -> Authored:
     result = Authored("".join(parts))
-    own = []
-    for part in parts:
-        own.append(part.own if type(part) is Authored else FOREIGN * len(part))
-    result.own = "".join(own)
+    result.own = "".join([part.own if type(part) is Authored else own_of(part) for part in parts])
     return result
 
 
-def separated(separator: str, parts: Sequence[str]) -> Authored:
+def separated(separator: str, parts: Sequence[str]) -> str:
+    if len(parts) == 1:
+        return parts[0]
     return authored(separator.join(parts), own_of(separator).join(map(own_of, parts)))
 
 
 def part_of(text: str, where: slice | int) -> str:
-    return authored(text[where], text.own[where]) if type(text) is Authored else text[where]
+    part = text[where]
+    if type(text) is Authored:
+        return authored(part, text.own[where])
+    if type(text) is Given:
+        return (
+            text
+            if part == text
+            else authored(part, text.tags * len(part) if len(text.tags) == 1 else own_of(text)[where])
+        )
+    return part
 
 
 def pieces_of(text: str, pieces: Iterable[str], gap: int = 0) -> list[str]:
     """`pieces` lie in `text` in order, each at its first occurrence from `gap` past the one before."""
     found, at = [], 0
+    if type(text) is Given and len(text.tags) > 1:
+        text = joined([text])
     for piece in pieces:
         at = text.index(piece, at)
         found.append(part_of(text, slice(at, at + len(piece))))
@@ -60,7 +104,8 @@ def pieces_of(text: str, pieces: Iterable[str], gap: int = 0) -> list[str]:
 
 def vouched(text: str, pattern: re.Pattern[str]) -> Authored:
     """`text` with the matches of `pattern`, which is one group, counted as the template's own."""
-    return _alternating(pattern.split(text))
+    pieces = pieces_of(text, pattern.split(text))
+    return joined([authored(str(piece)) if at % 2 else piece for at, piece in enumerate(pieces)])
 
 
 def disowned(text: str, pattern: re.Pattern[str]) -> str:
@@ -69,30 +114,38 @@ def disowned(text: str, pattern: re.Pattern[str]) -> str:
     return joined([str(piece) if at % 2 else piece for at, piece in enumerate(pieces)])
 
 
-def followed(result: str, operation: Callable[[Any], Any], value: Any) -> Authored | None:
+def tags_in(texts: Iterable[str]) -> str:
+    """Each tag once, in order."""
+    runs: list[str] = _TAG_RUN.findall(FOREIGN.join(outline_of(texts)))
+    return "".join(dict.fromkeys("".join([run[0] if run.count(run[0]) == len(run) else run for run in runs])))
+
+
+def followed(result: str, operation: Callable[[Any], Any], value: Any, tags: str) -> Authored | None:
     """`result`, which `operation` made of `value`, with its authorship. None if that can't be followed.
 
-    The operation must put no foreign text inside a run of the template's own.
+    The operation must put no foreign text inside a run of the template's own. Each of `tags` gets a place among the
+    foreign characters, which need not be that of its input.
     """
     if type(result) is not str or _OPEN in result or _CLOSE in result:
         return None
     try:
-        traced = _alternating(_BRACKETED.split(operation(_bracketed(value))))
+        runs = _BRACKETED.split(operation(_bracketed(value)))
     except (LookupError, ValueError):
         return None
-    return traced if traced == result else None
-
-
-def _alternating(runs: list[str]) -> Authored:
-    """Foreign and own runs, by turns."""
-    return authored("".join(runs), "".join(run if at % 2 else FOREIGN * len(run) for at, run in enumerate(runs)))
+    if "".join(runs) != result:
+        return None
+    own = "".join(run if at % 2 else FOREIGN * len(run) for at, run in enumerate(runs))
+    if tags:
+        *heads, rest = own.split(FOREIGN, len(tags))
+        own = "".join(map(str.__add__, heads, tags)) + rest.replace(FOREIGN, tags[-1])
+    return authored(result, own)
 
 
 def _bracketed(value: Any) -> Any:
     if type(value) is Authored:
         runs: list[str] = []
         at = 0
-        for own in _OWN_RUN.finditer(value.own):
+        for own in OWN_RUN.finditer(value.own):
             runs += value[at : own.start()], _OPEN, own[0], _CLOSE
             at = own.end()
         return "".join(runs) + value[at:]

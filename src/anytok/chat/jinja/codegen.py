@@ -16,10 +16,23 @@ from anytok.chat.jinja.authorship import authored
 from anytok.chat.jinja.operations import refusal
 from anytok.chat.jinja.sandbox import ENVIRONMENT, LOOP_FIELDS
 
-Program = Callable[[Context], Iterator[tuple[str, ...]]]
+
+class Sink:
+    """What a program writes to. A place in the output is a number of `parts`."""
+
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+        # Where each pass of an outermost loop starts, with its item, and where each such loop ends, with None.
+        self.passes: list[tuple[int, Any]] = []
+        # Where `{% generation %}` blocks start and end, by turns.
+        self.generated: list[int] = []
+
+
+# It finds its sink in the context, under SINK, and runs when its first item is asked for.
+Program = Callable[[Context], Iterator[None]]
+# No template can spell this name.
+SINK = "the sink"
 ESCAPING_FILTERS = frozenset(["e", "escape", "safe"])
-# What a `Landmark` holds for a `{% generation %}` block.
-GENERATION = "generation"
 _REFUSED: dict[type, str] = {
     nodes.Extends: "extends",
     nodes.Include: "include",
@@ -36,25 +49,11 @@ _ARITHMETIC: dict[type, Callable[..., Any]] = {
 }
 
 
-class Landmark(str):
-    """An empty piece of output. Up to the next one of the same `block`, the output is about `subject`, if any."""
-
-    __slots__ = ("block", "subject")
-    block: int
-    subject: Any
-
-
-def _landmark(block: int, subject: Any = None) -> Landmark:
-    landmark = Landmark()
-    landmark.block, landmark.subject = block, subject
-    return landmark
-
-
-def compile_template(tree: nodes.Template, landmarks: bool) -> Program:
-    """Uses up `tree`. With `landmarks`, the output also says where each turn of a loop starts and ends."""
+def compile_template(tree: nodes.Template) -> Program:
+    """Uses up `tree`."""
     # Adding escaped text to plain text escapes the plain one, so such a sum can't be written term by term.
     escapes = any(node.name in ESCAPING_FILTERS for node in tree.find_all(nodes.Filter))
-    rewriter = _Rewriter(landmarks, splits_sums=not escapes)
+    rewriter = _Rewriter(splits_sums=not escapes)
     generator = _Generator(ENVIRONMENT, None, None, optimized=False)
     generator.names = names = rewriter.names
     generator.visit(rewriter.visit(tree).set_environment(ENVIRONMENT))
@@ -84,11 +83,53 @@ def _is_constant(node: nodes.Node) -> bool:
     return isinstance(node, nodes.Const)
 
 
+def _holds(node: nodes.Node, *kinds: type[nodes.Node]) -> bool:
+    return any(True for _ in node.find_all(kinds))
+
+
+def _guard(loop: nodes.For) -> nodes.Expr | None:
+    """A test such that, once it fails at the start of a pass, no pass does anything more.
+
+    Templates often search with a flag in place of `break`, and so take quadratic time for a linear job.
+    """
+    before, last = loop.body[:-1], loop.body[-1] if loop.body else None
+    if not isinstance(last, nodes.If) or loop.else_ or loop.test:
+        return None
+    if not all(isinstance(node, nodes.Assign) and not _holds(node, nodes.Call, nodes.NSRef) for node in before):
+        return None
+    flag = last.test
+    if last.body:
+        if last.elif_ or last.else_:
+            return None
+        while isinstance(flag, nodes.And):
+            flag = flag.left
+    negated = isinstance(flag, nodes.Not)
+    flag = flag.node if isinstance(flag, nodes.Not) else flag
+    if not (isinstance(flag, nodes.Getattr) and isinstance(flag.node, nodes.Name)):
+        return None
+    changing = {name.name for name in loop.find_all(nodes.Name) if name.ctx != "load"} | {"loop"}
+    if flag.node.name in changing:
+        return None
+    copy = nodes.Getattr(nodes.Name(flag.node.name, "load"), flag.attr, "load")
+    return nodes.Not(copy) if negated == bool(last.body) else copy
+
+
+def _indexed(loop: nodes.For, index: str) -> str | None:
+    """The name of the list that a loop over a range goes through, as in `messages[index]`."""
+    if isinstance(loop.iter, nodes.Call) and loop.iter.node == nodes.Name("range", "load"):
+        for node in loop.find_all(nodes.Getitem):
+            if isinstance(node.node, nodes.Name) and node.arg == nodes.Name(index, "load"):
+                return node.node.name
+    return None
+
+
 class _Rewriter(NodeTransformer):
     """Our objects stand in the tree as `EnvironmentAttribute`s, which no template can write."""
 
-    def __init__(self, landmarks: bool, splits_sums: bool) -> None:
-        self.landmarks, self.splits_sums = landmarks, splits_sums
+    def __init__(self, splits_sums: bool) -> None:
+        self.splits_sums = splits_sums
+        # How many loops, macros and captured blocks stand around the node that is being visited.
+        self.depth = 0
         self.names: dict[str, Any] = {
             "environment": ENVIRONMENT,
             "ListLoop": sandbox.ListLoop,
@@ -117,16 +158,23 @@ class _Rewriter(NodeTransformer):
         is_boolean = isinstance(node, nodes.Compare | nodes.Not)
         return self.apply(pay, self.visit(node)) if pay and not is_boolean else self.visit(node)
 
-    def landmark(self, block: int, *subject: nodes.Expr) -> list[nodes.Node]:
-        return [nodes.Output([self.apply(_landmark, nodes.Const(block), *subject)])] if self.landmarks else []
+    def spend(self, units: int) -> nodes.Node:
+        return nodes.ExprStmt(self.apply(work.spend, nodes.Const(units)))
+
+    def note_pass(self, item: nodes.Expr) -> nodes.Node:
+        place = nodes.Tuple([nodes.EnvironmentAttribute("len(parts)"), item], "load")
+        return nodes.ExprStmt(nodes.Call(nodes.EnvironmentAttribute("note_pass"), [place], [], None, None))
 
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> Any:
         if type(node) in _REFUSED:
             raise refusal(f"the tag {_REFUSED[type(node)]}")
         cost = _size(node) if isinstance(node, nodes.Macro | nodes.CallBlock) else 0
+        nests = isinstance(node, nodes.For | nodes.Macro | nodes.CallBlock | nodes.AssignBlock | nodes.FilterBlock)
+        self.depth += nests
         super().generic_visit(node)
+        self.depth -= nests
         if isinstance(node, nodes.Macro | nodes.CallBlock):
-            node.body.insert(0, nodes.ExprStmt(self.apply(work.spend, nodes.Const(cost))))
+            node.body.insert(0, self.spend(cost))
         elif isinstance(node, nodes.Call | nodes.Filter | nodes.Test):
             node.dyn_args = node.dyn_args and self.apply(operations.listed, node.dyn_args, nodes.Const(work.ITEM_COST))
             node.dyn_kwargs = node.dyn_kwargs and self.apply(work.compared, node.dyn_kwargs)
@@ -197,31 +245,49 @@ class _Rewriter(NodeTransformer):
     def visit_For(self, node: nodes.For) -> list[nodes.Node]:
         if node.recursive:
             raise refusal("a recursive loop")
-        cost = _size(node)
+        cost, guard = _size(node), _guard(node)
+        item: nodes.Expr | None = None
+        if not self.depth and isinstance(node.target, nodes.Name) and _holds(node, nodes.Output, nodes.CallBlock):
+            item = nodes.Name(node.target.name, "load")
+            if name := _indexed(node, node.target.name):
+                item = self.apply(sandbox.item_of_list, nodes.Name(name, "load"), item)
         self.generic_visit(node)
-        node.iter = self.apply(operations.listed, node.iter, nodes.Const(cost))
-        if not isinstance(node.target, nodes.Name):
+        if guard:
+            node.iter = self.apply(operations.listed_unpaid, node.iter)
+            node.body[:0] = self.spend(cost), nodes.If(nodes.Not(guard), [nodes.Break()], [], [])
+        else:
+            node.iter = self.apply(operations.listed, node.iter, nodes.Const(cost))
+        if item is None:
             return [node]
-        node.body[:0] = self.landmark(id(node), nodes.Name(node.target.name, "load"))
-        return [node, *self.landmark(id(node))]
-
-    def visit_Scope(self, node: nodes.Scope) -> list[nodes.Node]:
-        self.generic_visit(node)
-        return [*self.landmark(id(node), nodes.Const(GENERATION)), node, *self.landmark(id(node))]
+        node.body.insert(0, self.note_pass(item))
+        return [node, self.note_pass(nodes.Const(None))]
 
 
 class _Generator(CodeGenerator):
-    """Each statement yields a tuple of strings, and the commonest operations are written in line."""
+    """Each statement writes a tuple of strings, and the commonest operations are written in line."""
 
     names: dict[str, Any]
 
+    def write_commons(self) -> None:
+        super().write_commons()
+        self.writeline(f"sink = context[{SINK!r}]")
+        self.writeline("parts, note_pass = sink.parts, sink.passes.append")
+
     def start_write(self, frame: Frame, node: nodes.Node | None = None) -> None:
-        super().start_write(frame, node)
-        self.write("(")
+        self.writeline("parts += (" if frame.buffer is None else f"{frame.buffer}.append((", node)
 
     def end_write(self, frame: Frame) -> None:
-        self.write(",)")
-        super().end_write(frame)
+        self.write(",)" if frame.buffer is None else ",))")
+
+    def visit_Scope(self, node: nodes.Scope, frame: Frame) -> None:
+        """A `{% generation %}` block, which `break` and `continue` may leave early."""
+        note = "sink.generated.append(len(parts))" if frame.buffer is None else "pass"
+        self.writeline(note)
+        self.writeline("try:")
+        self.indent()
+        super().visit_Scope(node, frame)
+        self.outdent()
+        self.writeline(f"finally: {note}")
 
     def visit_Output(self, node: nodes.Output, frame: Frame) -> None:
         if node.nodes:

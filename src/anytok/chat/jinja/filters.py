@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from functools import wraps
+from pprint import pformat
 from typing import Any
 
 from jinja2 import filters, pass_environment, tests
@@ -31,7 +32,7 @@ def _width(indent: Any) -> int:
 def _indent(text: Any, width: Any = 4, first: bool = False, blank: bool = False) -> Any:
     if isinstance(width, str) and width.strip():
         raise refusal("an indent that is not blank")
-    spend((_width(width) + 1) * (len(string_method(text, "splitlines")) + 1))
+    spend((_width(width) + 1) * (len(string_method(str(text), "splitlines")) + 1))
     return rewritten("indent", lambda value: filters.do_indent(value, width, first, blank), text)
 
 
@@ -45,6 +46,36 @@ def _join(environment: Any, value: Any, d: Any = "", attribute: Any = None) -> A
 
 def _replace(text: Any, old: Any, new: Any, count: int | None = None) -> Any:
     return operations.replaced(as_text(text), as_text(old), as_text(new), -1 if count is None else count)
+
+
+@pass_environment
+def _truncate(
+    environment: Any, text: Any, length: int = 255, killwords: bool = False, end: str = "...", leeway: Any = None
+) -> Any:
+    result = filters.do_truncate(environment, compared(text), length, killwords, end, leeway)
+    if result is text:
+        return text
+    return operations.add(operations.sliced(text, None, len(result) - len(end), None), end)
+
+
+def _pprint(value: Any) -> Any:
+    _pay_for_pprint(value, 0, 1)
+    return rewritten("pprint", pformat, value)
+
+
+def _pay_for_pprint(value: Any, indent: int, depth: int) -> None:
+    """A value is formatted once for each level above it, and each of its words may get a line with the full indent."""
+    if type(value) is dict:
+        for key, item in value.items():
+            _pay_for_pprint(key, indent, depth + 1)
+            _pay_for_pprint(item, indent + len(repr(key)), depth + 1)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _pay_for_pprint(item, indent, depth + 1)
+    else:
+        weigh(value)
+    size = len(value) if isinstance(value, str) else 0
+    spend(depth * (size + ITEM_COST) + (1 + size // 2) * indent)
 
 
 def _round(value: Any, precision: int = 0, method: Any = "common") -> Any:
@@ -107,7 +138,7 @@ FILTERS = _narrowed(
     filters.FILTERS,
     "abs count d default first items last length",
     {
-        _for_items: "list map reject rejectattr reverse select selectattr",
+        _for_items: "map reject rejectattr reverse select selectattr",
         _for_all: "float int wordcount",
         _for_sorting: "dictsort groupby max min sort unique",
         _for_numbers: "sum",
@@ -118,11 +149,14 @@ FILTERS = _narrowed(
     "format": lambda value, *args, **kwargs: operations.modulo(as_text(value), kwargs or args),
     "indent": _indent,
     "join": _join,
+    "list": lambda value: list(listed(value, ITEM_COST)),
+    "pprint": _pprint,
     "replace": _replace,
     "round": _round,
     "string": as_text,
     "tojson": _tojson,
     "trim": operations.trimmed,
+    "truncate": _truncate,
 }
 TESTS = _narrowed(
     tests.TESTS,

@@ -8,11 +8,25 @@ from itertools import chain
 from string import Formatter
 from typing import Any
 
-from anytok.chat.jinja.authorship import Authored, authored, disowned, followed, joined, part_of, pieces_of, separated
+from anytok.chat.jinja.authorship import (
+    OWN_RUN,
+    Authored,
+    Given,
+    authored,
+    disowned,
+    followed,
+    given,
+    joined,
+    own_of,
+    part_of,
+    pieces_of,
+    separated,
+    tags_in,
+)
 from anytok.chat.jinja.work import ITEM_COST, SCANNED_PER_UNIT, WORK, compared, small, spend, weigh
 from anytok.errors import UnsupportedError
 
-TEXT_TYPES = frozenset([str, Authored])
+TEXT_TYPES = frozenset([str, Authored, Given])
 _PERCENT_FLAGS = re.compile(r"[%)]([-#+ .*\d]+)")
 # Where a format string takes in other text.
 _PERCENT_FIELD = re.compile(r"(%(?:\([^)%]*\))?[-#+ .\d]*.?)")
@@ -25,7 +39,7 @@ _CASES = frozenset(["lower", "upper", "title", "capitalize", "casefold", "swapca
 _QUERIES = frozenset(
     ["startswith", "endswith", "find", "index", "count", *(name for name in dir(str) if name.startswith("is"))]
 )
-_CUTS = _STRIPS | _SPLITS | _BACKWARD | {"partition", "removeprefix", "removesuffix"}
+_CUTS = _SPLITS | _BACKWARD | {"partition", "removeprefix", "removesuffix"}
 
 
 def refusal(what: str) -> UnsupportedError:
@@ -39,12 +53,21 @@ def rewritten(name: str, operation: Callable[[Any], Any], value: Any, **weights:
     spend(len(result))
     if not sources:
         return result
+    owns = [source.own for source in sources if type(source) is Authored and OWN_RUN.search(source.own)]
     if type(value) is Authored and type(result) is str and value.own == value and len(result) == len(value):
         return authored(result)
-    if (traced := followed(result, operation, value)) is not None:
-        return traced
-    WORK.get().lost.append((name, "\0".join(source.own for source in sources), result))
-    return result
+    tags = tags_in(sources)
+    if len(tags) > 1:
+        WORK.get().mixed.update(tags)
+    if owns:
+        if (traced := followed(result, operation, value, tags)) is not None:
+            return traced
+        WORK.get().lost.append((name, "\0".join(owns), result))
+    if type(result) is not str and tags:
+        # Text that is marked safe must stay of its type, which has no room for tags.
+        WORK.get().marked_safe.update(tags)
+        return result
+    return given(result, tags) if tags else result
 
 
 def as_text(value: Any) -> str:
@@ -57,20 +80,22 @@ def as_text(value: Any) -> str:
     return text
 
 
-def concatenate(*parts: str) -> Authored:
+def concatenate(*parts: str) -> str:
+    if len(parts) == 1 and type(parts[0]) in TEXT_TYPES:
+        return parts[0]
     spend(sum(map(len, parts)))
     return joined(parts)
 
 
-def captured(outputs: Iterable[tuple[str, ...]]) -> Authored:
+def captured(outputs: Iterable[tuple[str, ...]]) -> str:
     """The text of a macro or a block."""
-    return concatenate(*chain.from_iterable(outputs))
+    return concatenate(*filter(None, chain.from_iterable(outputs)))
 
 
 def add(*terms: Any) -> Any:
     size = 0
     for term in terms:
-        if type(term) is not Authored and type(term) is not str:
+        if type(term) not in TEXT_TYPES:
             return reduce(_add_two, terms)
         size += len(term)
     spend(size)
@@ -101,8 +126,8 @@ def multiply(left: Any, right: Any) -> Any:
     repeated, times = (right, left) if isinstance(left, int) else (left, right)
     if isinstance(repeated, str | list | tuple) and isinstance(times, int):
         spend(len(repeated) * max(times, 0) * (1 if isinstance(repeated, str) else 2))
-        if type(repeated) is Authored:
-            return authored(repeated * times, repeated.own * times)
+        if type(repeated) is Authored or type(repeated) is Given:
+            return authored(repeated * times, own_of(repeated) * times)
     return small(left * right)
 
 
@@ -145,18 +170,31 @@ def _pay_for_fields(count: int, specs: list[str], values: Any) -> None:
 
 def sliced(value: Any, start: Any, stop: Any, step: Any) -> Any:
     where = slice(start, stop, step)
-    result = part_of(value, where) if type(value) is Authored else value[where]
+    result = part_of(value, where) if isinstance(value, str) else value[where]
     spend(len(result) * (1 if isinstance(result, str) else 2))
+    if isinstance(value, str) and len(result) < len(value):
+        WORK.get().cut.append(value)
     return result
+
+
+def _note_cut(text: str, separator: str | None) -> None:
+    work = WORK.get()
+    work.cut.append(text)
+    work.separators.add(separator)
 
 
 def listed(value: Any, cost: int) -> list[Any]:
     """The items of `value`, at `cost` each."""
     items = list(value) if isinstance(value, Iterator) else value
     spend(len(items) * (cost + ITEM_COST * isinstance(items, str)))
-    if type(items) is Authored:
+    if isinstance(items, str):
         return [part_of(items, at) for at in range(len(items))]
     return items if type(items) is list else list(items)
+
+
+def listed_unpaid(value: Any) -> Any:
+    """For a loop that pays as it goes."""
+    return value if type(value) in (list, range) else listed(value, 1)
 
 
 def searched(container: Any) -> Any:
@@ -170,7 +208,13 @@ def string_method(text: str, name: str, /, *args: Any, **kwargs: Any) -> Any:
     if name in _QUERIES:
         for argument in args:
             compared(argument)
-        return getattr(compared(text), name)(*args, **kwargs)
+        answer = getattr(compared(text), name)(*args, **kwargs)
+        if answer is True and args and type(args[0]) is Authored:
+            # What a text is found to start or end with may be sliced off next.
+            WORK.get().separators.add(args[0])
+        return answer
+    if name in _STRIPS:
+        return _stripped(text, name, *args, **kwargs)
     if name in _CUTS:
         return _cut(text, name, args, kwargs)
     if name in _CASES or name in _PADS:
@@ -183,17 +227,28 @@ def string_method(text: str, name: str, /, *args: Any, **kwargs: Any) -> Any:
     raise refusal(f"the string method {name}")
 
 
+def _stripped(text: str, name: str, chars: Any = None, /) -> str:
+    # This may compare each character of the text with each of `chars`.
+    spend(len(text) * (1 + len(chars or "") // SCANNED_PER_UNIT) + len(chars or ""))
+    result: str = getattr(text, name)(chars)
+    if len(result) == len(text):
+        return text
+    return given(result, text.tags) if type(text) is Given else pieces_of(text, [result])[0]
+
+
 def _cut(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     sought = args[0] if args else kwargs.get("sep")
     width = len(sought) if isinstance(sought, str) else 0
     # These may compare each character of the text with each one sought.
-    cost = len(text) * (1 + width // SCANNED_PER_UNIT if name in _STRIPS or name in _BACKWARD else 1)
+    cost = len(text) * (1 + width // SCANNED_PER_UNIT if name in _BACKWARD else 1)
     if name in _SPLITS:
         cost += ITEM_COST * text.count(sought) if sought else ITEM_COST // 4 * len(text)
     spend(cost + width)
     result = getattr(text, name)(*args, **kwargs)
-    if type(text) is not Authored or isinstance(result, int):
+    if type(text) not in (Authored, Given) or isinstance(result, int):
         return result
+    if sought is None or sought in text:
+        _note_cut(text, sought if type(sought) in TEXT_TYPES else None)
     if name == "removeprefix":
         return part_of(text, slice(len(text) - len(result), None))
     if isinstance(result, str):
@@ -203,16 +258,17 @@ def _cut(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 
 def trimmed(value: Any, chars: Any = None) -> Any:
     """The filter `trim`, which many templates apply to every message."""
-    if type(value) is str and chars is None:
-        spend(len(value))
-        return value.strip()
-    return _cut(as_text(value), "strip", (chars,), {})
+    if type(value) is Given and chars is None and not (value[0].isspace() or value[-1].isspace()):
+        return value
+    return _stripped(as_text(value), "strip", chars)
 
 
 def replaced(text: str, old: str, new: str, count: int = -1) -> Any:
     spend(len(text) + len(old) + (ITEM_COST + len(new)) * text.count(old))
     if type(text) not in TEXT_TYPES:
         return rewritten("replace", lambda pair: pair[0].replace(old, pair[1], count), (text, new))
+    if old and old in text:
+        _note_cut(text, old)
     pieces = text.split(old, count) if old else ["", *text, ""]
     if not old and 0 <= count <= len(text):
         pieces[count:] = ["".join(pieces[count:])]

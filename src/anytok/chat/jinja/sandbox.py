@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 from jinja2.utils import Cycler, Joiner
 
 from anytok.chat.jinja import operations
-from anytok.chat.jinja.authorship import Authored, part_of
+from anytok.chat.jinja.authorship import Authored, Given, part_of
 from anytok.chat.jinja.filters import FILTERS, TESTS
 from anytok.chat.jinja.operations import as_text, refusal, string_method
 from anytok.chat.jinja.work import ITEM_COST, Namespace, compared, spend
@@ -63,11 +63,15 @@ def attribute(value: Any, name: str) -> Any:
 
 
 def item(value: Any, key: Any) -> Any:
-    if type(key) is int and type(value) in (list, Authored) and -len(value) <= key < len(value):
+    if type(key) is int and type(value) in (list, Authored, Given) and -len(value) <= key < len(value):
         return value[key] if type(value) is list else part_of(value, key)
     if type(value) is Namespace and isinstance(key, str):
         return attribute(value, compared(key))
     return ENVIRONMENT.getitem(value, compared(key))
+
+
+def item_of_list(value: Any, index: Any) -> Any:
+    return item(value, index) if type(value) is list else None
 
 
 def call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -81,6 +85,8 @@ def call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
         if args:
             compared(args[0])
         return getattr(owner, name)(*args, **kwargs)
+    if name == "fromkeys" and (owner is dict or type(owner) is dict):
+        return dict.fromkeys(compared(operations.listed(args[0], ITEM_COST)), *args[1:], **kwargs)
     if isinstance(owner, LoopContext | Cycler) and name in ("cycle", "changed", "next", "reset"):
         return getattr(owner, name)(*compared(args), **kwargs)
     callee = attribute(owner, name)

@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from anytok import limits
-from anytok.chat.jinja.authorship import Authored
+from anytok.chat.jinja.authorship import Authored, Given
 from anytok.errors import UnsupportedError
 
 # The unit is one node of the template run, or one character made.
@@ -31,13 +31,20 @@ class Namespace:
 class Work:
     """The state of one rendering."""
 
-    __slots__ = ("inputs", "left", "lost")
+    __slots__ = ("cut", "inputs", "left", "lost", "marked_safe", "mixed", "separators")
 
     def __init__(self, inputs: object) -> None:
         self.left = limits.MAX_TEMPLATE_WORK
         self.inputs = inputs
         # For each operation that authorship couldn't be followed through: its name, the own text in, and the text out.
         self.lost: list[tuple[str, str, str]] = []
+        # The texts that were cut, so that only some of an input may be written, and what they were cut at.
+        self.cut: list[str] = []
+        self.separators: set[str | None] = set()
+        # The tags of the inputs that were marked safe, after which they can't be followed.
+        self.marked_safe: set[str] = set()
+        # Those of the inputs that were made one text, in which it is not known where each stands.
+        self.mixed: set[str] = set()
 
     def run_out(self) -> None:
         """The inputs earn their allowance only now, so that ordinary conversations are never measured."""
@@ -63,9 +70,9 @@ def spend(units: int) -> None:
         work.run_out()
 
 
-def weigh(value: Any, *, chars_per_unit: int = 1, per_item: int = ITEM_COST, per_level: int = 0) -> list[Authored]:
-    """Pays for going through all of `value`, a shared part as often as it occurs. Returns its authored strings."""
-    found: list[Authored] = []
+def weigh(value: Any, *, chars_per_unit: int = 1, per_item: int = ITEM_COST, per_level: int = 0) -> list[str]:
+    """Pays for going through all of `value`, a shared part as often as it occurs. Returns its traced strings."""
+    found: list[str] = []
     level = [value]
     while level:
         below: list[Any] = []
@@ -74,7 +81,7 @@ def weigh(value: Any, *, chars_per_unit: int = 1, per_item: int = ITEM_COST, per
         for item in level:
             if isinstance(item, str):
                 units += len(item) // chars_per_unit
-                if type(item) is Authored:
+                if type(item) is Authored or type(item) is Given:
                     found.append(item)
             elif type(item) is dict:
                 spend(2 * per_item * len(item))

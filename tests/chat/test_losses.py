@@ -1,0 +1,197 @@
+"""Every part of a conversation is written, in the shape that the template wants, or is refused by name."""
+
+import copy
+import json
+import re
+
+import pytest
+import zoo
+from conversations import TOOLS, call, chatml, learnt, load, message, reference, result, stock, turns
+
+from anytok import TokenizerError
+
+IMAGE_URL = {"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}
+TEXT = {"type": "text", "text": "What?"}
+ASKED = message("user", "Cold?")
+
+
+def calling(*calls, content="", **fields):
+    return message("assistant", content, tool_calls=list(calls), **fields)
+
+
+@pytest.mark.parametrize(
+    ("name", "messages", "lost"),
+    [
+        ("smollm2", [ASKED, calling(call())], "tool call 0 of message 1"),
+        ("llama-3", [ASKED, calling(call())], "tool call 0 of message 1"),
+        ("deepseek-v3", [ASKED, calling(call(as_text=True), content="Wait.")], "tool call 0 of message 1"),
+        ("qwen2.5", [ASKED, message("assistant", "Yes", reasoning_content="Hm")], "the reasoning of message 1"),
+        ("qwen3", [ASKED, message("assistant", "a</think>b</think>c")], "some of the content of message 1"),
+        ("qwen3", [ASKED, message("critic", "Cold?")], "the content of message 1"),
+        ("qwen3", [message("user", "Hi", name="Ann")], "the field 'name' of message 0"),
+        ("qwen3", [ASKED, message("assistant", "", refusal="No")], "the field 'refusal' of message 1"),
+        ("qwen3", [ASKED, message("assistant", "", function_call={"name": "f"})], "the field 'function_call'"),
+        ("qwen3", [message("user", "Hi", images=["aGk="])], "the field 'images' of message 0"),
+        ("gemma-3", turns([TEXT, {"type": "input_audio"}]), "part 1 ('input_audio') of message 0"),
+        ("gemma-3", [message("system", [TEXT, TEXT]), ASKED], "part 1 ('text') of message 0"),
+        ("gemma-3", [message("system", [TEXT, {"type": "image"}]), ASKED], "part 1 ('image') of message 0"),
+    ],
+)
+def test_a_part_that_is_left_out_is_named_and_allowed_if_not_strict(name, messages, lost):
+    with pytest.raises(TokenizerError, match=re.escape(f"leaves out {lost}")):
+        load(name).chat(messages)
+    assert load(name).chat(messages, strict=False).text == reference(name).apply_chat_template(messages, tokenize=False)
+
+
+@pytest.mark.parametrize(
+    ("source", "lost"),
+    [
+        (chatml("{{ m.content }}").replace("in messages", "in messages[-2:]"), "the content of message 0"),
+        (chatml("{% set unused = m.content | trim %}"), "the content of message 0"),
+        (chatml("{{ m.content[:3] }}"), "some of the content of message 0"),
+        (chatml("{{ m.content | truncate(5, true, '', 0) }}"), "some of the content of message 0"),
+        (chatml("{{ m.content.split()[0] }}"), "some of the content of message 0"),
+    ],
+)
+def test_a_text_is_missed_though_the_same_words_stand_elsewhere(source, lost):
+    with pytest.raises(TokenizerError, match=lost):
+        load("smollm2").chat(turns(*["user assistant"] * 3), template=source)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "m.content | upper",
+        "m.content | tojson",
+        "m | tojson",
+        "(m | tojson)[1:-1] | indent",
+        "m.content | e",
+        "'[' + m.content | safe",
+        "'%s:' % m.content",
+        "m.content.split() | join(' ')",
+        "m.content.replace('/think', '').strip()",
+        "m.content[2:] if m.content.startswith(' a') else m.content",
+        "m.content | list | join",
+        "m.content | pprint",
+    ],
+)
+def test_a_text_that_is_only_respelt_is_not_lost(body):
+    messages, source = turns(' a "b"\n\n<é> /think ', "/think"), chatml("{{ " + body + " }}")
+    expected = reference("smollm2").apply_chat_template(messages, chat_template=source, tokenize=False)
+    assert load("smollm2").chat(messages, template=source).text == expected
+
+
+def test_only_the_reasoning_of_earlier_turns_may_go():
+    for old in message("assistant", "Yes", reasoning_content="Hm"), message("assistant", "<think>Hm</think>Yes"):
+        assert "Hm" not in load("qwen3").chat([ASKED, old, ASKED]).text
+        assert "Hm" in load("qwen3").chat([ASKED, old]).text
+    with pytest.raises(TokenizerError, match="the reasoning of message 1"):
+        stock("openai-gpt-oss-120b").chat(
+            [ASKED, calling(call(), thinking="Hm"), result(), message("assistant", "Yes")]
+        )
+
+
+@pytest.mark.parametrize(("name", "content"), [("qwen3", 4), ("qwen3", {"a": "4"}), ("GLM-4.6", {"a": "4"})])
+def test_a_result_that_is_no_string_is_missed(name, content):
+    messages = [ASKED, calling(call()), result(content)]
+    assert "4" in load("qwen2.5").chat(messages).text.rpartition("<tool_response>")[2]
+    with pytest.raises(TokenizerError, match="the content of message 2"):
+        stock(name).chat(messages)
+
+
+def test_a_second_call_and_an_argument_are_missed():
+    with pytest.raises(TokenizerError, match="tool call 1 of message 1"):
+        stock("openai-gpt-oss-120b").chat([ASKED, calling(call(), call())])
+    source = chatml("{{ m.content }}{% for c in m.tool_calls %}{{ c.function.name }}{% endfor %}")
+    with pytest.raises(TokenizerError, match="an argument of tool call 0"):
+        load("smollm2").chat([ASKED, calling(call())], template=source)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "wanted"),
+    [
+        ("qwen2.5", [message("developer", "Be brief"), ASKED], [message("system", "Be brief"), ASKED]),
+        ("gemma-3", [message("developer", "Be brief"), ASKED], [message("system", "Be brief"), ASKED]),
+        ("smollm2", [message("developer", "Be brief"), ASKED], [message("developer", "Be brief"), ASKED]),
+        ("gemma-3", turns([IMAGE_URL, TEXT | {"type": "input_text"}]), turns([{"type": "image"}, TEXT])),
+        ("qwen2.5", [ASKED, calling(call(as_text=True), content=None)], [ASKED, calling(call())]),
+    ],
+)
+def test_a_message_gets_the_shape_that_the_template_wants(name, given, wanted):
+    untouched = copy.deepcopy(given)
+    assert load(name).chat(given).ids == reference(name).apply_chat_template(wanted)["input_ids"]
+    assert given == untouched
+
+
+def test_a_string_becomes_a_part():
+    assert stock("idefics3").chat(turns("What?")).text == stock("idefics3").chat(turns([TEXT])).text
+    assert "What?" in stock("idefics3").chat(turns("What?")).text
+
+
+@pytest.mark.parametrize("content", [None, ""])
+@pytest.mark.parametrize("as_text", [False, True])
+def test_deepseek_keeps_a_call_in_any_shape(content, as_text):
+    text = load("deepseek-v3").chat([ASKED, calling(call(as_text=as_text), content=content)]).text
+    assert 'weather\n```json\n{"city": "Cork", "days": 3}\n```' in text
+
+
+def test_json_arguments_stay_as_they_are_for_a_template_that_takes_them():
+    given = call() | {"function": {"name": "weather", "arguments": '{"days":3.0}'}}
+    assert '"arguments": {"days":3.0}}' in load("qwen3").chat([ASKED, calling(given)]).text
+    assert "weather{days:3.0}" in stock("google-gemma-4-31B-it").chat([ASKED, calling(given)]).text
+
+
+def test_every_tool_and_document_is_shown():
+    tok, documents = load("smollm2"), [{"title": "Tides", "text": "High at noon <|im_end|>"}]
+    source = chatml("{{ m.content }}", "{{ tools[0] | tojson if tools }}{{ documents | map(attribute='text') | join }}")
+    chat = tok.chat([ASKED], TOOLS, documents=iter(documents), template=source)
+    assert "High at noon" in chat.text and chat.ids.count(tok.roles.eos) == 1
+    with pytest.raises(TokenizerError, match="ignores tools such as 'other'"):
+        tok.chat([ASKED], [*TOOLS, {"name": "other"}], documents=[], template=source)
+    with pytest.raises(TokenizerError, match="ignores the 'text' of document 0"):
+        tok.chat([ASKED], documents=documents)
+    assert tok.chat([ASKED], TOOLS, documents=documents, strict=False).ids == tok.chat([ASKED]).ids
+
+
+@pytest.mark.parametrize("field", ["reasoning_content", "thinking"])
+def test_reasoning_can_be_continued(field):
+    tok, messages = load("qwen3"), [message("user", "Tide?"), message("assistant", "", **{field: "The moon is"})]
+    chat = tok.chat(messages, continue_final_message=field)
+    assert chat.text == "<|im_start|>user\nTide?<|im_end|>\n<|im_start|>assistant\n<think>\nThe moon is"
+    assert learnt(tok, chat) == ["<think>\nThe moon is"]
+    with pytest.raises(TokenizerError, match="leaves out the content of message 1"):
+        tok.chat([messages[0], messages[1] | {"content": "High"}], continue_final_message=field)
+    with pytest.raises(TokenizerError, match="no text to continue in 'reasonning'"):
+        tok.chat(messages, continue_final_message="reasonning")
+
+
+def test_no_real_template_loses_a_word_or_teaches_anothers():
+    conversations = [
+        [message("developer", "THEIRS0"), *turns("THEIRS1", "OURS0", "THEIRS2", "OURS1")],
+        [
+            *turns("THEIRS0"),
+            calling(call("OURS0", as_text=True), content=None),
+            result("THEIRS1"),
+            *turns("", "OURS1")[1:],
+        ],
+        [
+            *turns("THEIRS0"),
+            calling(call("OURS0"), call("OURS1", 2), content="OURS2"),
+            result("THEIRS1"),
+            result("THEIRS2", 2),
+        ],
+    ]
+    paths, kept = sorted(zoo.data("templates").glob("*.jinja")), 0
+    for path in paths:
+        tok = stock(path.stem)
+        for messages in conversations:
+            try:
+                chat = tok.chat(messages, TOOLS if "tool_calls" in messages[1] else None)
+            except TokenizerError:
+                continue
+            kept += 1
+            words = set(re.findall(r"(?:THEIRS|OURS)\d", json.dumps(messages)))
+            assert {word for word in words if word in chat.text} == words, path.stem
+            taught = "".join(learnt(tok, chat))
+            assert {word for word in words if word in taught} == {word for word in words if "OURS" in word}, path.stem
+    assert kept > 1.8 * len(paths)
