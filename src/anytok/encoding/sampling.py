@@ -14,7 +14,7 @@ from anytok.errors import TokenizerError, UnsupportedError
 from anytok.limits import MAX_MERGES
 from anytok.spec import BPE, Unigram
 from anytok.spec.checks import check_limit
-from anytok.support.imports import importing
+from anytok.spec.merge_rule import merges_by_rank
 
 # What both papers recommend.
 DEFAULT_STRENGTH = 0.1
@@ -71,7 +71,7 @@ def _dropout_tables(model: BPE, byte_level: bool) -> dict[str, Any]:
     """SentencePiece's models follow sentencepiece. A rank file follows tokenizers, on the file that `save` writes."""
     if model.expansions:
         raise UnsupportedError("dropout is not supported for a SentencePiece model with unused pieces")
-    merges = _listed_merges(model) if model.ranks is None else _merges_by_rank(model, model.ranks)
+    merges = _listed_merges(model) if model.ranks is None else _ranked_merges(model, model.ranks)
     check_limit(len(merges) // 3, MAX_MERGES, "the number of merges")
     ranks = array("I", range(len(merges) // 3))
     retries = model.ranks is None or byte_level
@@ -97,13 +97,10 @@ def _listed_merges(model: BPE) -> "array[int]":
     return array("I", chain.from_iterable(compress(triples, [id_ not in reserved for id_ in merges[2::3]])))
 
 
-def _merges_by_rank(model: BPE, ranks: list[int]) -> "array[int]":
-    with importing:
-        from anytok.export.merges import from_ranks
-
+def _ranked_merges(model: BPE, ranks: list[int]) -> "array[int]":
     reserved = set(model.reserved)
     # The compiled model numbers lacking characters after the vocabulary.
     tokens = enumerate([*model.vocab, *model.lacking_chars])
     ids = {token: id_ for id_, token in tokens if token and id_ not in reserved}
-    pairs = from_ranks({token: ranks[id_] if id_ < len(ranks) else 0 for token, id_ in ids.items()})
+    pairs = merges_by_rank({token: ranks[id_] if id_ < len(ranks) else 0 for token, id_ in ids.items()})
     return array("I", [ids[token] for left, right in pairs for token in (left, right, left + right)])
