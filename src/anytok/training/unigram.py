@@ -107,7 +107,7 @@ def _best_repeats(occurrences: Occurrences, least: int, once: int, most: int, th
     """The single characters, and then the best first."""
     least = min(least, 1 << 63)
     finders = _in_threads(lambda: RepeatFinder(occurrences, least), occurrences.groups, threads)
-    repeats: NDArray[np.void] = np.concatenate([_array(finder.found, REPEAT_FIELDS) for finder in finders])
+    repeats = np.concatenate([_array(finder.found, REPEAT_FIELDS) for finder in finders])
     del finders
     # Length counts for little, since a long substring is mostly spelt by a few other pieces.
     worth = (repeats["count"] - float(once)) * np.sqrt(np.sqrt(repeats["chars"] - 1.0))
@@ -115,7 +115,8 @@ def _best_repeats(occurrences: Occurrences, least: int, once: int, most: int, th
     if len(repeats) > most:
         contending = worth >= np.partition(worth, -most)[-most]
         repeats, worth = repeats[contending], worth[contending]
-    return repeats.take(np.lexsort((repeats["hash"], -worth))[:most])
+    best: NDArray[np.void] = repeats[np.lexsort((repeats["hash"], -worth))[:most]]
+    return best
 
 
 def _sizes_by_round(size: int, goal: int) -> list[int]:
