@@ -1,10 +1,15 @@
 """`anytok train`: a new tokenizer from a corpus."""
 
 import argparse
+from typing import TYPE_CHECKING
 
 import anytok
 from anytok.cli import options, vocabularies
+from anytok.core.roles import STANDARD_ROLES
 from anytok.errors import TokenizerError
+
+if TYPE_CHECKING:
+    from anytok.training.text import TrainingText
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,12 +27,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--special-token",
         dest="special_tokens",
         action="append",
+        default=[],
         metavar="TOKEN",
         help="a special token to add; repeat it for more",
+    )
+    parser.add_argument(
+        "--role",
+        dest="roles",
+        type=_role,
+        action="append",
+        default=[],
+        metavar="ROLE=TOKEN",
+        help="add a special token and give it a role, such as 'eos=<|endoftext|>'; repeat it for more",
     )
     parser.add_argument("--pattern", metavar="REGEX", help="divide the text into words by this pattern")
     vocabularies.add_learning(parser)
     vocabularies.add_arguments(parser)
+
+
+def _role(given: str) -> tuple[str, str]:
+    role, _, token = given.partition("=")
+    if role not in STANDARD_ROLES or not token:
+        raise argparse.ArgumentTypeError(f"{given!r} is not ROLE=TOKEN, with one of {', '.join(STANDARD_ROLES)}")
+    return role, token
 
 
 def run(args: argparse.Namespace) -> None:
@@ -35,9 +57,11 @@ def run(args: argparse.Namespace) -> None:
         raise TokenizerError("--revision is for the tokenizer that --like names")
     like = None if args.tokenizer is None else options.load_tokenizer(args)
     learning = vocabularies.learning_options(args)
-    vocabularies.make_and_report(
-        args,
-        like,
-        lambda text: anytok.train(text, args.vocab_size, like, args.special_tokens, pattern=args.pattern, **learning),
-        derives=False,
-    )
+    roles = dict(args.roles)
+    special_tokens = [*roles.values(), *args.special_tokens]
+
+    def make(text: "TrainingText") -> anytok.Tokenizer:
+        new = anytok.train(text, args.vocab_size, like, special_tokens, pattern=args.pattern, **learning)
+        return new.with_roles(**roles)
+
+    vocabularies.make_and_report(args, like, make, derives=False)

@@ -96,7 +96,7 @@ def make_and_report(
         )
     else:
         samples = ((texts.file, texts.strings()) for texts in own.batches())
-    table = _compare(samples, {"after": new} if old is None else {"before": old, "after": new})
+    table = _compare(samples, {"new": new} if old is None else {"before": old, "after": new})
     if args.json:
         totals = {total.name: total.figures() for total in table.totals} if table.rows else None
         options.print_json(
@@ -138,7 +138,8 @@ def _compare(samples: Iterable[tuple[str, list[str]]], tokenizers: dict[str, Tok
     rows = []
     for file, group in groupby(parts.rows, lambda row: row[0]):
         columns = zip(*(cells for _, cells in group), strict=True)
-        rows.append((file, [add_up(name, column) for name, column in zip(parts.names, columns, strict=True)]))
+        totals = [add_up(name, column) for name, column in zip(parts.names, columns, strict=True)]
+        rows.append((file.removeprefix(os.getcwd() + os.sep), totals))
     return Table(parts.names, rows)
 
 
@@ -150,11 +151,8 @@ def _report(table: Table) -> Iterator[str]:
         return
     yield "\non text that it was not learnt from:"
     colour = wants_colour()
-    yield from (
-        text_view.table(table, colour)
-        if 1 < len(table.rows) <= MOST_ROWS
-        else text_view.summaries(table.totals, colour)
-    )
+    by_file = len(table.names) > 1 and 1 < len(table.rows) <= MOST_ROWS
+    yield from text_view.table(table, colour) if by_file else text_view.summaries(table.totals, colour)
     before, after = table.totals[0].count, table.totals[-1].count
     if len(table.names) > 1 and before and after:
         yield f"{abs(after / before - 1):.1%} {'more' if after > before else 'fewer'} tokens"

@@ -1,6 +1,7 @@
 """All of a new tokenizer that is known before the text is read: its pipeline and its first tokens."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -8,6 +9,12 @@ from anytok.errors import TokenizerError
 from anytok.spec import BPE, AddedToken, Model, Slot, Spec, Unigram, Vocab, WordLevel, WordPiece, steps
 from anytok.spec.byte_alphabet import ALPHABET
 from anytok.spec.checks import check_tokens
+from anytok.support.imports import LazyModule
+
+if TYPE_CHECKING:
+    from anytok.core import controls
+else:
+    controls = LazyModule("anytok.core.controls")
 
 # Llama 3's kind of pattern, but marks stay with their letters, as the scripts of India and Southeast Asia need.
 DEFAULT_PATTERN = (
@@ -62,14 +69,14 @@ def outline(like: Spec, special_tokens: Iterable[str] | None) -> Spec:
 
 
 def _needed_ids(like: Spec) -> set[int]:
-    """Added tokens that are not special were chosen for the old text, unless a chat template writes them."""
+    """Added tokens that are not special were chosen for the old text, unless they are a chat's or a tool's markers."""
     templates = "\0".join(like.chat_templates.values())
+
+    def is_marker(name: str) -> bool:
+        return (bool(name.strip()) and name in templates) or controls.is_barred(name)
+
     return {
-        *(
-            token.id
-            for token in like.added_tokens
-            if token.special or (token.content.strip() and token.content in templates)
-        ),
+        *(token.id for token in like.added_tokens if token.special or is_marker(token.content)),
         *like.roles.values(),
         *(id_ for slot in like.single + like.pair if not isinstance(slot.content, str) for id_ in slot.content),
         *([] if like.model.unk_id is None else [like.model.unk_id]),
