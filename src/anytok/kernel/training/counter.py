@@ -163,6 +163,8 @@ class WordCounter:
             codes[index] = word_code(text + bounds[index], bounds[index + 1] - bounds[index])
             prefetch(self.chunks.home(codes[index]))
         for index in range(count):
+            prefetch(self.chunks.word_at(self.chunks.home(codes[index])[0]))
+        for index in range(count):
             self.chunks.add(text + bounds[index], bounds[index + 1] - bounds[index], codes[index], weight)
         return self.split_chunks() if self.chunks.records.size > HELD_CHUNK_BYTES else 0
 
