@@ -80,8 +80,11 @@ def _model_can_reach(spec: Spec, tokens: list[str]) -> bool:
     if isinstance(model, BPE) and not model.ignore_merges:
         return any(len(token) == 1 for token in tokens)
     first = next(iter(spec.pre_tokenizers), None)
-    if not (isinstance(model, BPE) and isinstance(first, steps.Split) and first.behavior == "Removed" and first.invert):
+    if not (isinstance(model, BPE) and isinstance(first, steps.Split)):
         return bool(tokens)
-    # Each piece is then one match of the pattern.
+    keeps_gaps = first.behavior == "Isolated" and spec.pre_tokenizers[1:] == (steps.ByteLevel(),)
+    if not (keeps_gaps or (first.behavior == "Removed" and first.invert)):
+        return bool(tokens)
+    # Each piece is then one match of the pattern, or a gap that holds none.
     piece = regex.compile(fallback_source(parse(first.pattern)))
-    return any(piece.fullmatch(token) for token in tokens)
+    return any(piece.fullmatch(token) or (keeps_gaps and not piece.search(token)) for token in tokens)
