@@ -26,6 +26,12 @@ ADDED = {
     "[PAD7]": UNUSED,
 }
 TEXTS = texts(150, [*ADDED, "<|turn|><|long one|>", "<|t", "1234567", "it 's", " ' ", "HTTPServer", "ÀÉ", "ǅx"])
+# What only some families treat in a way of their own.
+MORE_TEXTS = [
+    *("a" + " " * count + "b" for count in (3, 5, 9, 20, 70, 530)),
+    *(form.format("1234567890"[:size]) for size in range(1, 11) for form in ["a  {}a", "\x01{}٣12"]),
+    *["<sentinel:12>IMGIMGABZ", "[\u200c\u200c<\u200ca\u200db", "it'ſ", "\n\n\na\n b\n", "\n", "İ_b", "!/\n/", "ㄅ가"],
+]
 
 
 def encoded(value):
@@ -76,6 +82,28 @@ def gpt2(lacking=""):
 
 
 @cache
+def by_characters(byte_tokens=True):
+    """Any two characters that meet in the texts can merge, but for a few that have no token."""
+    spelt = [*MORE_TEXTS, *TEXTS]
+    spelt += [text.replace(" ", "▁") for text in spelt] + [text.lower() for text in spelt]
+    pairs = sorted({pair for text in spelt for pair in pairwise(text) if " " not in pair and not {*pair} & {*"q中\r"}})
+    random.Random(0).shuffle(pairs)
+    tokens = dict.fromkeys([" ", *sorted({*"".join(map("".join, pairs))}), *map("".join, pairs)], NORMAL)
+    tokens |= {f"<0x{byte:02X}>": BYTE for byte in range(256) if byte_tokens}
+    roles = {"bos_token_id": 5, "eos_token_id": 6, "unknown_token_id": 7}
+    return vocabulary("gpt2", tokens) | {"merges": [" ".join(pair) for pair in pairs]} | roles
+
+
+def by_name(name):
+    kind = name if name == "whitespace" else "gpt2"
+    return (gpt2() if FAMILIES[name].spelling == "bytes" else by_characters()) | {"pre": name, "model": kind}
+
+
+def without(keys, *names):
+    return {key: value for key, value in keys.items() if key not in names}
+
+
+@cache
 def llama():
     tokens = {"<unk>": UNKNOWN, "<s>": CONTROL, "</s>": CONTROL} | {f"<0x{byte:02X}>": BYTE for byte in range(256)}
     spelt = [text.replace(" ", "▁") for text in TEXTS]
@@ -108,7 +136,12 @@ def t5(spanning=False):
 
 # The keys of each file.
 SAMPLES = {
-    **{name: lambda name=name: gpt2() | {"pre": name} for name in FAMILIES},
+    **{name: lambda name=name: by_name(name) for name in FAMILIES},
+    "kimi-k2 with no merges": lambda: without(by_name("kimi-k2"), "merges"),
+    "gpt2 with no BOS id": lambda: without(by_name("llama3"), "bos_token_id", "eos_token_id") | {"add_eos_token": True},
+    "the kind gemma4": lambda: by_characters() | {"model": "gemma4", "add_bos_token": False},
+    "the kind gemma4 with no bytes": lambda: by_characters(byte_tokens=False) | {"model": "gemma4"},
+    "whitespace in lower case": lambda: by_name("whitespace") | {"normalizer.lowercase": True},
     "gpt2 with no pre": gpt2,
     "gpt2 lacking bytes": lambda: gpt2(spell(b"\x01a\xe2\xb8")) | {"pre": "llama-bpe"},
     "gpt2 with flags": lambda: gpt2() | {"pre": "qwen2", "add_eos_token": True, "clean_spaces": True},

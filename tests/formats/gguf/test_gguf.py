@@ -8,7 +8,7 @@ import pytest
 import zoo
 from format_tools import build
 from gguf import GGUFWriter
-from gguf_samples import SAMPLES, TEXTS, bert, gguf_file, gpt2, llama, t5
+from gguf_samples import MORE_TEXTS, SAMPLES, TEXTS, bert, by_characters, gguf_file, gpt2, llama, t5
 
 from anytok import TokenizerError, UnsupportedError
 from anytok.formats.gguf import reader as gguf
@@ -83,10 +83,39 @@ DIGESTS = {
     "a5b9f3f752f5": ["t5 keeping spaces"],
     "b51c9a05346a": ["t5 with no prefix"],
 }
+# The same for TEXTS and MORE_TEXTS together.
+MORE_DIGESTS = {
+    "7b0dfbaadecf": ["flint"],
+    "7c59fcc84b87": ["spark2_5"],
+    "9bb7ccfa7789": ["youtu"],
+    "6f84e57aeb68": ["jais-2"],
+    "e06c924078a5": ["k2-horizon"],
+    "44f227218a14": ["exaone-moe"],
+    "7ef35fb2a6d2": ["chameleon"],
+    "96eed47c850f": ["laguna"],
+    "292f7c101fad": ["ufakzeka"],
+    "f00211bff6c0": ["zonos3"],
+    "6567a155bc2b": ["superbpe"],
+    "c81aebeba2dc": ["tekken-num3"],
+    "57b2861fae3d": ["nemotron-3.5-embed"],
+    "21406f1cbdaa": ["tiny_aya", "cohere2moe"],
+    "de6b2612d1fe": ["afmoe"],
+    "def505ee0e57": ["gemma4", "granite-embed-multi-311m", "the kind gemma4"],
+    "a039b655e173": ["mmbert"],
+    "51b67f7b24e6": ["sarvam-moe"],
+    "60a8447fb191": ["domyn-small"],
+    "a0d7c1855605": ["soprano"],
+    "960b9ef8176c": ["kimi-k2 with no merges"],
+    "44af0e5edd55": ["gpt2 with no BOS id"],
+    "6c61590d39fb": ["the kind gemma4 with no bytes"],
+    "69f14bf8d4df": ["whitespace"],
+    "a3823b43bcf5": ["whitespace in lower case"],
+}
+ALL_DIGESTS = DIGESTS | MORE_DIGESTS
 
 
-def digest(encode, decode_bytes):
-    encodings = [encode(text, parse_special) for text in TEXTS for parse_special in (False, True)]
+def digest(encode, decode_bytes, texts):
+    encodings = [encode(text, parse_special) for text in texts for parse_special in (False, True)]
     decodings = [decode_bytes(ids).hex() for ids in encodings]
     return sha256(json.dumps([encodings, decodings]).encode()).hexdigest()[:12]
 
@@ -103,17 +132,28 @@ def test_real_files_give_their_recorded_ids(name):
 def test_the_texts_are_those_that_the_digests_were_recorded_for():
     found = sha256(json.dumps(TEXTS).encode()).hexdigest()[:12]
     assert found == "db561bb5a5bb", "format_tools.texts or TEXTS has changed: undo that, or record DIGESTS again"
+    assert sha256(json.dumps(MORE_TEXTS).encode()).hexdigest()[:12] == "162430bf22c0"
 
 
-@pytest.mark.parametrize("expected", DIGESTS, ids=[names[0] for names in DIGESTS.values()])
+@pytest.mark.parametrize("expected", ALL_DIGESTS, ids=[names[0] for names in ALL_DIGESTS.values()])
 def test_samples_equal_llama_cpp(expected):
-    ours = build(gguf.read(gguf_file(SAMPLES[DIGESTS[expected][0]]())))
-    assert digest(lambda text, parse: ours.encode(text, parse_special=parse), ours.decode_bytes) == expected
+    name = ALL_DIGESTS[expected][0]
+    ours = build(gguf.read(gguf_file(SAMPLES[name]())))
+    # llama.cpp decodes the tokens of this kind as if they were spelt in the byte alphabet, so only the ids count.
+    decode = (lambda ids: b"") if name.startswith("whitespace") else ours.decode_bytes
+    texts = TEXTS if expected in DIGESTS else TEXTS + MORE_TEXTS
+    assert digest(lambda text, parse: ours.encode(text, parse_special=parse), decode, texts) == expected
+
+
+def test_the_smallest_gemma_4_vocabulary():
+    tokens = ["<pad>", "<eos>", "<bos>", "<unk>", "▁", "t", "é", "té", "▁té", "\n"]
+    keys = {"model": "gemma4", "tokens": tokens, "merges": ["t é", "▁ té"], "bos_token_id": 2}
+    assert build(gguf.read(gguf_file(keys))).encode("té té") == [2, 7, 8]
 
 
 def test_every_name_is_checked_or_means_the_same_as_one_that_is():
-    assert sorted(name for names in DIGESTS.values() for name in names) == sorted(SAMPLES)
-    for names in DIGESTS.values():
+    assert sorted(name for names in ALL_DIGESTS.values() for name in names) == sorted(SAMPLES)
+    for names in ALL_DIGESTS.values():
         assert len({FAMILIES[name] for name in names if name in FAMILIES}) <= 1
 
 
@@ -163,7 +203,8 @@ def test_a_header_that_is_cut_off_anywhere_is_refused():
 @pytest.mark.parametrize(
     ("base", "keys", "message"),
     [
-        (gpt2, {"pre": "superbpe"}, "pre-tokenizer 'superbpe'"),
+        (gpt2, {"pre": "novel"}, "pre-tokenizer 'novel'"),
+        (by_characters, {"model": "gemma4", "merges": ["t h"]}, "no merges form the token"),
         (gpt2, {"model": "rwkv"}, "kind 'rwkv'"),
         (gpt2, {"metaspace.prepend_scheme": "first"}, "prepend_scheme"),
         (bert, {"model": "llama"}, "lacks the token <0x"),
@@ -186,7 +227,7 @@ def test_what_cannot_be_reproduced_is_refused_by_name(base, keys, message):
         ({"token_type": [1.0] * 9000}, "wrong type"),
         ({"scores": [float("nan")] * 9000}, "not a finite number"),
         ({"merges": ["a nothing"]}, "vocabulary lacks"),
-        ({"add_bos_token": True, "bos_token_id": 10**6}, "role bos"),
+        ({"pre": "glm4", "add_bos_token": True, "bos_token_id": 10**6}, "role bos"),
     ],
 )
 def test_faults_are_named(keys, message):

@@ -95,3 +95,8 @@ def test_components_without_a_type_are_known_by_their_fields():
 def test_refusals_name_the_cause(fields, error, words):
     with pytest.raises(error, match=words):
         read(**fields)
+
+
+def test_dropout_is_left_out():
+    plain, dropping = (json.dumps({"model": {**BPE, "dropout": dropout}}).encode() for dropout in (None, 0.5))
+    assert tokenizer_json.read(dropping) == tokenizer_json.read(plain)

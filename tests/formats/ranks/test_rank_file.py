@@ -108,3 +108,14 @@ def test_other_files_do_not_match(data):
 def test_special_tokens_may_have_numpy_ids():
     tok = build(rank_file.read(lines(BYTES), ".", {np.str_("<end>"): np.int64(300)}))
     assert tok.encode("<end>", parse_special=True) == [300]
+
+
+def test_the_empty_token_of_whisper_keeps_its_id_and_decodes_to_nothing():
+    data = lines([bytes([byte]) for byte in range(256)] + [b"hi"]) + b"= 257\n"
+    ours, theirs = (
+        build(rank_file.read(data, r"\S+|\s", {"<|end|>": 258})),
+        reference(data, r"\S+|\s", {"<|end|>": 258}),
+    )
+    assert ours.vocab_size == theirs.n_vocab == 259
+    assert ours.encode("hi hi!") == theirs.encode("hi hi!")
+    assert ours.decode([256, 257, 33]) == theirs.decode([256, 257, 33]) == "hi!"

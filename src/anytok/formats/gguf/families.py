@@ -4,8 +4,12 @@ These are the splits that llama.cpp makes, in Oniguruma's syntax. They are not a
 """
 
 import re
+from collections.abc import Iterator
+from typing import Literal
 
 from msgspec import Struct
+
+from anytok.spec.steps import Behavior, Exact, Prepend, Regex, Replace, Split, Step
 
 
 def spans(ranges: str) -> str:
@@ -27,10 +31,20 @@ def with_old_categories(pattern: str) -> str:
 
 class Family(Struct, frozen=True):
     # Applied in turn. Text between matches is kept.
-    patterns: tuple[str, ...]
+    patterns: tuple[str | tuple[str, Behavior], ...]
     ignore_merges: bool = False
     add_bos: bool = False
     clean_spaces: bool = False
+    # How tokens are spelt: in GPT-2's alphabet, or as text with byte tokens, and then maybe with ▁ for a space.
+    spelling: Literal["bytes", "text", "marked"] = "bytes"
+    normalizers: tuple[Step, ...] = ()
+
+    def splits(self) -> Iterator[Split]:
+        for each in self.patterns:
+            if isinstance(each, str):
+                yield Split(Regex(with_old_categories(each)))
+            else:
+                yield Split(Regex(with_old_categories(each[0])), each[1])
 
 
 _CONTRACTION = "'(?:[sStTmMdD]|[rRvV][eE]|[lL][lL])"
@@ -79,17 +93,50 @@ _DEEPSEEK_LLM = (
     _DEEPSEEK_SCRIPTS,
     r"\p{N}+",
 )
-_DEEPSEEK_V3 = (
-    r"\p{N}{1,3}",
-    f"[{spans('4E00-9FA5 3040-30FF')}]+",
-    r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|" + _SPACES,
-)
 _HAN = spans("3400-4DBF 4E00-9FFF F900-FAFF 20000-2A6DF 2A700-2EBEF 2F800-2FA1F")
 _KIMI_K2 = (
     rf"[{_HAN}]+|{_LEAD}[\p{{L}}&&[^{_HAN}]]+(?:{_CONTRACTION})?"
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|" + _SPACES
 )
+_KANA_AND_HAN = f"[{spans('4E00-9FA5 3040-30FF')}]+"
+_DEEPSEEK_WORDS = r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+"
+_DEEPSEEK_V3 = (r"\p{N}{1,3}", _KANA_AND_HAN, rf"{_DEEPSEEK_WORDS}[\r\n]*|{_SPACES}")
+_SPARK = (r"\p{N}{1,3}", _KANA_AND_HAN, rf"{_DEEPSEEK_WORDS}|[\r\n]|\s+(?!\S)|\s+", r"\p{N}")
+# Where a pattern names the classes for case, llama.cpp takes each of them for all letters.
+_ANY_CASE = rf"{_LEAD}[\p{{L}}\p{{M}}]+(?:{_CONTRACTION})?"
+_OTHERS = rf" ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
+_FLINT = (r"\p{N}{1,3}", _KANA_AND_HAN, rf"{_ANY_CASE}| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACES}")
+_YOUTU_SCRIPTS = ("AC00-D7A3 3131-318E", "FF01 2026 201C 201D 2018 2019 2014 FF1A FF1B FF0C 3001-303F FE30-FE4F")
+_YOUTU = (
+    "|".join([*(f"[{spans(ranges)}]+" for ranges in (*_YOUTU_SCRIPTS, "3105-312F")), _KANA_AND_HAN]),
+    rf"{_ANY_CASE}|\p{{N}}|{_OTHERS}",
+)
+_AFMOE_SCRIPTS = spans(
+    "4E00-9FFF 3400-4DBF 8C48-D7FF E000-FAFF 3040-30FF FF65-FF9F 2F00-2FDF E40-EFF 1780-17FF 1000-109F "
+    "AA60-AA7F A9E0-A9FF 1100-11FF"
+)
+# A cut after each group of three digits, counted from the right. The first group stays with the text before it.
+_AFTER_THOUSANDS: tuple[str | tuple[str, Behavior], ...] = (
+    (r"\p{N}+", "MergedWithPrevious"),
+    r"[^\p{N}]*(?:\p{N}{3})+\z",
+    (r"\p{N}{3}", "MergedWithPrevious"),
+)
+_SPACE_RUNS = "|".join(rf"\s{{{2**power}}}(?!\S)" for power in range(9, 1, -1))
+_JAIS_2 = _LLAMA3.replace(r"\s+(?!\S)|\s+", rf"{_SPACE_RUNS}|\s{{1,2}}(?!\S)|\s")
+_K2_HORIZON = _LLAMA3.replace("sS", "sSſ").replace(r"[\p{L}]+", r"[\p{L}\p{M}\x{200C}\x{200D}]+")
+_PHRASE = r"\p{L}(?:\p{M}| ?\p{L})*"
+_EXAONE_MOE = rf"{_CONTRACTION}|{_LEAD}{_PHRASE}|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]?|{_SPACES}"
+_CHAMELEON = ("<sentinel:[0-9]+>", "IMGIMG[A-I]{1,4}Z", r"[\t\n]| {4}| {2}", r"\p{N}", r"[\p{P}!-/:-@\[-`{-~]", _GPT2)
+_LINES = r"\n+"
+# Each line starts with a marker.
+_MARK_LINES = (Prepend("▁"), Replace(Regex(r"\A▁(?=[\n▁])"), ""), Replace(Regex(r"\n(?=[^\n▁])"), "\n▁"))
+_DROP_NON_JOINERS = tuple(Replace(Exact(bracket + "\u200c"), bracket) for bracket in "[<")
 
+GEMMA4 = Family((_LINES,), add_bos=True, spelling="marked")
+MMBERT = Family((_LINES, ("▁", "MergedWithNext")), clean_spaces=True, spelling="marked", normalizers=_MARK_LINES)
+SOPRANO = Family(
+    (r"\p{N}", r"\s+|[\p{L}\p{N}_]+"), clean_spaces=True, spelling="text", normalizers=(Replace(Regex(r"\s+"), " "),)
+)
 _FAMILIES_BY_NAMES = {
     "default": Family(_DEFAULT, clean_spaces=True),
     "gpt-2 phi-2 mpt olmo jais gigachat a.x-4.0 mellum modern-bert roberta-bpe": Family((_GPT2,), clean_spaces=True),
@@ -121,5 +168,28 @@ _FAMILIES_BY_NAMES = {
     "gpt-4o llama4 kanana2 talkie minimax-m2": Family((_GPT4O,)),
     "inkling2 granite-embed-multi-97m": Family((_GPT4O,), ignore_merges=True),
     "kimi-k2": Family((_KIMI_K2,)),
+    "flint": Family(_FLINT),
+    "spark2_5": Family(_SPARK),
+    "youtu": Family(_YOUTU, ignore_merges=True),
+    "jais-2": Family((_JAIS_2,), clean_spaces=True),
+    "k2-horizon": Family((_K2_HORIZON,)),
+    "exaone-moe": Family((_EXAONE_MOE,), clean_spaces=True),
+    "chameleon": Family(_CHAMELEON, add_bos=True),
+    "laguna": Family((_LINES, _QWEN2)),
+    "ufakzeka": Family((_QWEN2.removeprefix(_CONTRACTION + "|"),)),
+    "zonos3": Family((r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)",)),
+    "superbpe": Family((r"\p{N}+", ("(?:[0-9]{3})+(?![0-9])", "MergedWithNext"), ("[0-9]{3}", "MergedWithNext"))),
+    "tekken-num3": Family((_by_case(r"\p{N}+"), r"(?:\p{N}{3})+\z", r"\p{N}{3}"), ignore_merges=True, add_bos=True),
+    "nemotron-3.5-embed": Family(
+        (_by_case(r"\p{N}"),), ignore_merges=True, add_bos=True, clean_spaces=True, normalizers=_DROP_NON_JOINERS
+    ),
+    "tiny_aya cohere2moe": Family((*_AFTER_THOUSANDS, rf"{_ANY_CASE}|\p{{N}}{{1,3}}|{_OTHERS}")),
+    "afmoe": Family((*_AFTER_THOUSANDS, f"[{_AFMOE_SCRIPTS}]+", _DEEPSEEK_V3[2])),
+    "gemma4 granite-embed-multi-311m": GEMMA4,
+    "mmbert": MMBERT,
+    "sarvam-moe": Family((_LINES,), spelling="marked"),
+    "domyn-small": Family((_LINES,), clean_spaces=True, spelling="marked"),
+    "whitespace": Family((r"\S+",), clean_spaces=True, spelling="text"),
+    "soprano": SOPRANO,
 }
 FAMILIES = {name: family for names, family in _FAMILIES_BY_NAMES.items() for name in names.split()}

@@ -1,7 +1,7 @@
 """The tokens of a GGUF file, with the roles and the matching rules that llama.cpp infers from their names."""
 
-from anytok.formats.gguf.header import Header
 from anytok.formats.pieces import CONTROL, NORMAL, UNKNOWN, USER_DEFINED
+from anytok.sources.gguf_header import Header
 from anytok.spec import AddedToken
 from anytok.spec.checks import check_scores, checked_ids, damaged
 
@@ -44,6 +44,7 @@ _ENDINGS = (
 )
 # These match in any text, whatever the file says.
 _ALWAYS_MATCHED = "<|channel|> <|message|> <|start|> <|constrain|>"
+_MASK_TAKES_SPACE = ("jina-v2-de", "jina-v2-es", "jina-v2-code", "mmbert")
 
 
 class Tokens:
@@ -74,7 +75,7 @@ class Tokens:
         pre, architecture = self._header.text(PREFIX + "pre"), self._header.text("general.architecture")
         lstrip: list[int] = []
         rstrip: set[int] = set()
-        if pre in ("jina-v2-de", "jina-v2-es", "jina-v2-code") or architecture in ("nomic-bert-moe", "jina-bert-v3"):
+        if pre in _MASK_TAKES_SPACE or architecture in ("nomic-bert-moe", "jina-bert-v3"):
             lstrip = self._named("<mask>")
         elif "phi-3" in name or "phi3" in name:
             rstrip = self.special.keys() - self._named("<unk> <s> <|endoftext|>")
@@ -99,7 +100,8 @@ class Tokens:
         for role, names in _ROLE_NAMES.items():
             if role not in self.roles and (found := self._named(names)):
                 self.special[found[0]] = True
-        for id in self._named(_ENDINGS):
+        is_flint = self._header.text(PREFIX + "pre") == "flint"
+        for id in self._named(_ENDINGS + " <|user|> <|observation|>" * is_flint):
             self.special[id] = True
         for id in self._named(_ALWAYS_MATCHED):
             self._set_kind(id, USER_DEFINED)

@@ -17,7 +17,9 @@ from anytok.spec.steps import ByteLevel, ByteLevelDecoder, Regex, Split
 
 __all__ = ["ENCODINGS", "matches", "ranked_spec", "read"]
 
-_ENTRY = rb"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?(?<=\S)[ \t]++[0-9]{1,10}+[ \t]*+"
+# A lone "=" is the empty token, with which Whisper's file ends.
+_TOKEN = rb"(?:=|(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?)"
+_ENTRY = _TOKEN + rb"(?<=\S)[ \t]++[0-9]{1,10}+[ \t]*+"
 _LINE = re.compile(rb"\s*+" + _ENTRY + rb"(?:[\r\n]|\Z)")
 
 
@@ -61,7 +63,7 @@ def ranked_spec(
     if not isinstance(pattern, str) or not pattern:
         raise TokenizerError("the pattern must be the text of a regular expression")
     spellings = list(map(spell, tokens))
-    known = checked_ids(spellings)
+    known = checked_ids(list(filter(None, spellings)))
     if missing := [byte for byte, char in enumerate(ALPHABET) if char not in known]:
         raise UnsupportedError(
             f"no token stands for the byte 0x{missing[0]:02X}, so some texts have no ids; is the file cut off?"

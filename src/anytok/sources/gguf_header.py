@@ -4,11 +4,11 @@ The `gguf` package builds a numpy array for each string, which takes seconds for
 """
 
 import struct
+from mmap import mmap
 from typing import Any, TypeVar
 
 from anytok import limits
-from anytok.errors import UnsupportedError
-from anytok.formats.json_text import Buffer
+from anytok.errors import TokenizerError, UnsupportedError
 from anytok.sources.files import GGUF_MAGIC
 from anytok.spec.checks import check_limit, damaged, decoded
 
@@ -20,15 +20,24 @@ _MAX_KEYS = 1 << 16
 T = TypeVar("T")
 
 
+class CutOffError(TokenizerError):
+    def __init__(self, message: str = str(damaged("the header ends early"))) -> None:
+        super().__init__(message)
+
+
 class Header:
-    def __init__(self, data: Buffer) -> None:
+    def __init__(self, data: bytes | mmap) -> None:
         self._data = data
         self._position = len(GGUF_MAGIC)
         self._values: dict[str, Any] = {}
         try:
             self._read_pairs()
         except (struct.error, OverflowError):
-            raise damaged("the header ends early") from None
+            raise CutOffError from None
+
+    @property
+    def size(self) -> int:
+        return self._position
 
     @property
     def keys(self) -> list[str]:
@@ -77,9 +86,9 @@ class Header:
             self._values[key] = self._items(*self._unpack("IQ")) if kind == _ARRAY else self._items(kind, 1)[0]
 
     def _items(self, kind: int, count: int) -> list[bytes] | tuple[Any, ...]:
-        if count > len(self._data) - self._position:
-            raise damaged("the header ends early")
         check_limit(count, limits.MAX_MERGES, "the length of an array")
+        if count > len(self._data) - self._position:
+            raise CutOffError
         if kind == _STRING:
             return self._strings(count)
         if kind == _ARRAY:
@@ -108,7 +117,7 @@ class Header:
         return strings
 
     def _move_to(self, position: int) -> None:
-        if position > len(self._data):
-            raise damaged("the header ends early")
         check_limit(position, limits.MAX_FILE_BYTES, "the size of the header")
+        if position > len(self._data):
+            raise CutOffError
         self._position = position
