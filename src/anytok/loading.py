@@ -22,18 +22,21 @@ def load(
     source: str | os.PathLike[str],
     *,
     revision: str | None = None,
+    subfolder: str | os.PathLike[str] | None = None,
     token: str | bool | None = None,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
 ) -> Tokenizer:
-    """Loads a tokenizer from a short name, a Hub repository ("owner/name"), a folder or a file of any known format.
+    """Loads a tokenizer from a short name, a Hub repository ("owner/name") or its address, a folder or a file.
 
+    A model's folder or repository gives the ids of transformers' AutoTokenizer, and a file those of its format's own
+    library. `subfolder` is where in a folder or a repository the tokenizer is.
     `revision` (a branch, tag or commit) and `token` (by default HF_TOKEN or the saved login) are for the Hub.
     `pattern` and `special_tokens` (each one's id by its text) are for a rank file, which holds neither.
     """
     if special_tokens is not None and not hasattr(special_tokens, "items"):
         raise TokenizerError("special_tokens must map each token's text to its id")
-    return _load(source, lambda: locate(source, revision, token), pattern, special_tokens)
+    return _load(source, lambda: locate(source, revision, token, os.fsdecode(subfolder or "")), pattern, special_tokens)
 
 
 def load_name(name: str) -> Tokenizer:

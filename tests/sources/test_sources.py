@@ -1,115 +1,15 @@
 import hashlib
-import json
-import socket
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 import pytest
-from huggingface_hub import close_session
+from fake_hub import NEW, OLD, content
 
 from anytok import TokenizerError, formats
 from anytok.formats.ranks.rank_file import ENCODINGS
-from anytok.sources import hub_client, locate, openai, short_names
-
-OLD, NEW = "a" * 40, "b" * 40
-GPT2 = "openai-community/gpt2"
-
-
-class Handler(BaseHTTPRequestHandler):
-    """As much of the Hub as its client needs, and plain files."""
-
-    def do_GET(self):
-        server, path = self.server, unquote(urlsplit(self.path).path)
-        server.requests.append(path)
-        if server.down:
-            return self.answer(502)
-        if refusal := server.refusals.get(path.rpartition("/")[2]):
-            return self.answer(refusal[0], headers={"X-Error-Message": refusal[1]})
-        if path in server.plain:
-            return self.answer(200, server.plain[path])
-        route = path.removeprefix("/api/models").replace("refs/pr/7", "main")
-        owner, name, _, revision, file = [*route[1:].split("/", 4), "", "", ""][:5]
-        repository = f"{owner}/{name}"
-        commit = server.main if revision in ("", "main") else revision
-        if repository not in (GPT2, "team/model", "team/gated"):
-            return self.answer(401, headers={"X-Error-Code": "RepoNotFound"})
-        if commit not in server.commits:
-            return self.answer(404, headers={"X-Error-Code": "RevisionNotFound"})
-        files = server.commits[commit]
-        if path.startswith("/api/"):
-            listing = {"id": repository, "sha": commit, "siblings": [{"rfilename": file} for file in files]}
-            return self.answer(200, json.dumps(listing).encode())
-        if name == "gated" and self.headers["Authorization"] != "Bearer let-me-in":
-            return self.answer(401, headers={"X-Error-Code": "GatedRepo"})
-        etag = hashlib.sha1(files[file]).hexdigest()
-        return self.answer(200, files[file], {"X-Repo-Commit": commit, "ETag": f'"{etag}"'})
-
-    def do_HEAD(self):
-        self.do_GET()
-
-    def answer(self, status, body=b"", headers=None):
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    def log_message(self, *arguments):
-        pass
-
-
-def allow_only(address, monkeypatch):
-    look_up = socket.getaddrinfo
-
-    def guarded(host, port, *arguments, **options):
-        if (host, port) != address:
-            pytest.fail(f"a request for {host}:{port} would leave the test's own server")
-        return look_up(host, port, *arguments, **options)
-
-    monkeypatch.setattr(socket, "getaddrinfo", guarded)
-
-
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        others = {"model.safetensors": b"w", "tokenization_x.py": b"code", "tokenizer.model": b"m"}
-        server.commits = {
-            OLD: {"tokenizer.json": b"old", "tokenizer_config.json": b"{}", **others},
-            NEW: {"tokenizer.json": b"new", "additional_chat_templates/rag.jinja": b"R"},
-        }
-        server.main, server.plain, server.requests, server.down = OLD, {}, [], False
-        server.refusals = {}  # a status and a message, by the last part of the path
-        address = f"http://127.0.0.1:{server.server_port}"
-        allow_only(server.server_address, monkeypatch)
-        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
-        template = address + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setattr(openai, "ADDRESS", f"{address}/encodings/")
-        monkeypatch.setattr(openai, "_TIMEOUT_SECONDS", 600)
-        for name in ("ETAG", "DOWNLOAD"):
-            monkeypatch.setattr(f"huggingface_hub.constants.HF_HUB_{name}_TIMEOUT", 600)
-        monkeypatch.setenv("HF_ENDPOINT", address)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        close_session()
-        for name in ("HF_HUB_CACHE", "TIKTOKEN_CACHE_DIR", "ANYTOK_CACHE"):
-            monkeypatch.setenv(name, str(tmp_path / name))
-        for name in ("ANYTOK_PATH", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"):
-            monkeypatch.delenv(name, raising=False)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
-        close_session()
-
-
-def content(source, revision=None, token=None):
-    return Path(locate(source, revision, token).path).read_bytes()
+from anytok.sources import locate, openai, short_names
+from anytok.sources.hub import client
 
 
 def make(folder, *names):
@@ -173,7 +73,7 @@ def test_hub_errors_give_the_remedy(server):
     with pytest.raises(TokenizerError, match="no revision 'v9'"):
         content("team/model", "v9")
     server.commits[OLD] = {"q4.gguf": b"GGUF"}
-    with pytest.raises(TokenizerError, match="only inside GGUF weights"):
+    with pytest.raises(TokenizerError, match=r"team/model/q4\.gguf: the header ends early"):
         content("team/model")
 
 
@@ -212,8 +112,8 @@ def test_a_download_that_was_cut_short_does_not_stand_in(server):
 
 def test_a_branch_that_moves_meanwhile_gives_the_files_of_one_commit(server, monkeypatch):
     server.commits[NEW] |= {"tokenizer_config.json": b"{ }"}
-    download = hub_client.download
-    monkeypatch.setattr(hub_client, "download", lambda *arguments: setattr(server, "main", NEW) or download(*arguments))
+    download = client.download
+    monkeypatch.setattr(client, "download", lambda *arguments: setattr(server, "main", NEW) or download(*arguments))
     for revision in (None, NEW):
         files = locate("team/model", revision, None)
         assert Path(files.path).read_bytes() == b"new"
@@ -276,7 +176,9 @@ def test_the_search_path_comes_first(server, tmp_path, monkeypatch):
     [
         ("llama3", "did you mean llama-3"),
         ("GPT-4", "did you mean gpt-4"),
-        ("bert-base-uncased", "did you mean bert"),
+        ("bert-base-uncasd", "did you mean bert or"),
+        ("bert-base-casd", "did you mean bert-base-cased or (?!.*uncased|bert or)"),
+        ("BERT_cased", "did you mean bert-base-cased"),
         ("zzzz", "named 'zzzz'; `anytok names`"),
         ("./absent/model", "no file or folder"),
         ("tokenizer.json", "no file or folder"),

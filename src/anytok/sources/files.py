@@ -34,10 +34,12 @@ CONFIGURATION_NAMES = (
     "config.json",
     "chat_template.jinja",
     "chat_template.json",
+    # Whisper's English spellings, which only the transformers drop-in reads.
+    "normalizer.json",
 )
 TEMPLATE_FOLDER = "additional_chat_templates"
 MERGES = "merges.txt"
-GGUF_MAGIC = b"GGUF"
+GGUF_MAGIC, GGUF_ENDING = b"GGUF", ".gguf"
 
 _OTHER_ENDINGS = (".model", ".tiktoken", "vocab.json", "vocab.txt", "tokenizer.json", ".tinyllama", ".gguf", ".pb")
 _MERGES_OF = {"vocab.json": MERGES, "encoder.json": "vocab.bpe"}

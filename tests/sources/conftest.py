@@ -1,0 +1,1 @@
+from fake_hub import server  # noqa: F401
