@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from anytok.compiler.pipeline import Pipeline
 from anytok.errors import TokenizerError
+from anytok.formats.huggingface import families, settings
 from anytok.spec import BPE, Spec, WordLevel, describing
 from anytok.spec.byte_alphabet import ALPHABET
 from anytok.tokenizer import Tokenizer
@@ -40,7 +41,7 @@ def overview(tokenizer: Tokenizer) -> dict[str, Any]:
 def pitfalls(tokenizer: Tokenizer) -> list[str]:
     spec = tokenizer.spec
     roles, tokens = spec.roles, spec.tokens()
-    found = []
+    found = list(_against_transformers(spec))
     if "pad" not in roles:
         found.append("There is no pad token, so padding needs one: see with_roles.")
     elif roles["pad"] == roles.get("eos"):
@@ -70,6 +71,18 @@ def pitfalls(tokenizer: Tokenizer) -> list[str]:
     if gaps := tokens.count(None):
         found.append(f"{gaps:,} of the ids below {len(tokens):,} have no token, so size embeddings by vocab_size.")
     return found
+
+
+def _against_transformers(spec: Spec) -> Iterator[str]:
+    """The ways in which AutoTokenizer, given the same folder, would do otherwise."""
+    known = set(spec.tokens()) if spec.missing_tokens else ()
+    if missing := [token for token in spec.missing_tokens if token not in known]:
+        yield f"The file lacks {len(missing):,} tokens of its configuration, such as {missing[0]}: load the folder."
+    if name := spec.settings.get("tokenizer_class"):
+        if families.of(spec).pipeline is None:
+            yield f"transformers' {name} may replace the file's steps with its own. anytok keeps the file's."
+        elif parts := settings.departures(spec):
+            yield f"transformers' {name} has other {' and '.join(parts)}, so its results may differ from these."
 
 
 def _missing_bytes(spec: Spec) -> list[int] | None:

@@ -83,17 +83,21 @@ def nllb(spec: Spec, options: Options) -> Templates:
 def whisper(spec: Spec, options: Options) -> Templates:
     words = ["startoftranscript"]
     if (language := options["language"]) is not None:
-        name = language.lower().replace(" ", "_")
-        codes = [names[0] for names in map(str.split, _WHISPER_LANGUAGES.split(",")) if name in names]
-        if not codes or f"<|{codes[0]}|>" not in spec.tokens():
+        code = whisper_code(language)
+        if not code or f"<|{code}|>" not in spec.tokens():
             raise UnsupportedError(f"language is {language!r:.40}, which this model lacks; give a code such as 'fr'")
-        words += codes
+        words.append(code)
     if (task := options["task"]) is not None:
         if task not in ("transcribe", "translate"):
             raise UnsupportedError(f"task is {task!r:.40}; give 'transcribe' or 'translate'")
         words.append(task)
     prefix = " ".join(f"<|{word}|>" for word in words + ["notimestamps"] * (not options["predict_timestamps"]))
     return f"{prefix} $A eos", f"{prefix} $A $B:1 eos:1"
+
+
+def whisper_code(language: str) -> str | None:
+    name = language.lower().replace(" ", "_")
+    return next((names[0] for names in map(str.split, _WHISPER_LANGUAGES.split(",")) if name in names), None)
 
 
 def slots(template: str, spec: Spec) -> tuple[Slot, ...]:

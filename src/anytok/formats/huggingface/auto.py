@@ -19,18 +19,19 @@ _UNSUPPORTED_NAMES = (
 )
 UNSUPPORTED = frozenset(_UNSUPPORTED_NAMES.split())
 # For these, AutoTokenizer passes over the class that the files name.
-_OVERRULING = (
+_OVERRULING_TYPES = (
     "arctic chatlm cohere_asr ernie4_5 ernie4_5_moe fuyu h2ovl_chat hyperclovax hyperclovax_vision_v2 hyperclovax_vlm "
     "internlm2 internlm3 iquestcoder jamba llava llava_next minicpm3 minicpmv minimax_m2 modernbert modernbert-decoder "
     "molmo molmo2 nemotron nvfp4 opencua openvla paddleocr_vl phi3 phi3_v phimoe qwen2 qwen3_5 qwen3_5_moe "
     "qwen3_5_moe_text qwen4_exp siglip2 smolvlm step3_vl vipllava"
 )
+OVERRULING = _OVERRULING_TYPES.split()
 _MODEL_TYPES = {
-    "": f"{_OVERRULING} EvollaModel aria beam bigbird_pegasus canary flex_olmo glm glm4 glm4_moe glm4_moe_lite glm4v "
-    "glm4v_moe glm_image glmasr got_ocr2 gpt_bigcode gradium_phonon_tts granite granitemoe granitemoehybrid "
-    "granitemoeshared kimi_k25 kimi_linear kosmos-2 mimo_v2_flash minicpm_ocr minicpmv4_6 minicpmv4_7 nemo_speechlm "
-    "nystromformer olmo2 olmo3 olmo_hybrid omniasr pegasus_x persimmon pix2struct pocket_tts stablelm umt5 "
-    "xlm-roberta-xl",
+    "": f"{_OVERRULING_TYPES} EvollaModel aria beam bigbird_pegasus canary flex_olmo glm glm4 glm4_moe "
+    "glm4_moe_lite glm4v glm4v_moe glm_image glmasr got_ocr2 gpt_bigcode gradium_phonon_tts granite granitemoe "
+    "granitemoehybrid granitemoeshared kimi_k25 kimi_linear kosmos-2 mimo_v2_flash minicpm_ocr minicpmv4_6 "
+    "minicpmv4_7 nemo_speechlm nystromformer olmo2 olmo3 olmo_hybrid omniasr pegasus_x persimmon pix2struct "
+    "pocket_tts stablelm umt5 xlm-roberta-xl",
     MISTRAL: "ministral ministral3 mistral mistral3 mistral_large4 mixtral pixtral voxtral voxtral_realtime",
     "Albert": "albert yoso",
     "Bart": "florence2",
@@ -58,6 +59,7 @@ _MODEL_TYPES = {
     "Qwen3_5": "qwen3_5 qwen3_5_moe qwen3_5_moe_text qwen3_5_text qwen4 qwen4_exp qwen4_moe qwen4_moe_text qwen4_text",
     "Roberta": "bart bridgetower clap data2vec-text ibert lilt longformer mega mra roberta roberta-prelayernorm",
     "SeamlessM4T": "seamless_m4t seamless_m4t_v2",
+    "Siglip2": "siglip2",
     "Speech2Text": "speech_to_text",
     "T5": "mt5 musicgen musicgen_melody switch_transformers t5",
     "Wav2Vec2CTC": "data2vec-audio hubert unispeech unispeech-sat wav2vec2 wav2vec2-bert wav2vec2-conformer",
@@ -82,7 +84,7 @@ def choose(class_name: str, model: Mapping[str, Any], remote_code: bool, byte_le
     """`class_name` is the class that the files name, if any, and `model` is config.json."""
     model_type = str(model.get("model_type", ""))
     listed, named = of_model_type(model_type), stem(class_name) or None
-    is_overruled = bool({model_type, str(model.get("model_name"))} & set(_OVERRULING.split()))
+    is_overruled = bool({model_type, str(model.get("model_name"))} & set(OVERRULING))
     if named is None:
         encoder = model.get("encoder") if model_type == "encoder-decoder" else None
         chosen = of_model_type(str(encoder.get("model_type"))) if isinstance(encoder, dict) else listed
@@ -98,6 +100,6 @@ def choose(class_name: str, model: Mapping[str, Any], remote_code: bool, byte_le
         )
     if chosen in FAMILIES or chosen == MISTRAL:
         return str(chosen)
-    if remote_code and named != "PreTrained" and model_type not in _OVERRULING.split():
+    if remote_code and named != "PreTrained" and model_type not in OVERRULING:
         raise UnsupportedError(f"auto_map names the model's own code, which anytok never runs; {LOAD_THE_FILE}")
     return ""

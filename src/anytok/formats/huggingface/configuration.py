@@ -38,7 +38,8 @@ class Configuration:
         self.own_settings = self._object("tokenizer_config.json")
         # As in transformers, the older files count only where the newer one does not list the added tokens.
         self.is_old = "added_tokens_decoder" not in self.own_settings
-        self.settings = self.own_settings | (self._object("special_tokens_map.json") if self.is_old else {})
+        self.token_map = self._object("special_tokens_map.json") if self.is_old else {}
+        self.settings = self.own_settings | self.token_map
         self.class_name: str = typed(self.settings.get("tokenizer_class"), str)
         self.class_name = self.class_name or typed(self.model.get("tokenizer_class"), str)
         self.model_type: str = "" if self.class_name else typed(self.model.get("model_type"), str)

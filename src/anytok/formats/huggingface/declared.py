@@ -86,7 +86,7 @@ def _with_flags(numbered: Mapping[int, str], configuration: Configuration, taken
     """The entries of added_tokens.json, where tokenizer.json has not `taken` their ids."""
     named = [configuration.settings.get(f"{role}_token") for role in _ROLE_ORDER]
     # At this point transformers has not yet unpacked the objects of tokenizer_config.json.
-    unpacked = [token for token in [*named, *(_listed(configuration) or ())] if "__type" not in typed(token, dict)]
+    unpacked = [token for token in [*named, *(_lists(configuration)[0] or ())] if "__type" not in typed(token, dict)]
     special = set(map(spelling, unpacked))
     return {
         id: {"content": text, "special": text in special, "normalized": text not in special}
@@ -95,19 +95,25 @@ def _with_flags(numbered: Mapping[int, str], configuration: Configuration, taken
     }
 
 
-def _listed(configuration: Configuration) -> list[Any] | None:
-    """The special tokens that have no role, if the files list them in a way that replaces those of the class."""
-    own, (newer, older) = configuration.own_settings, LIST_KEYS
-    key = newer if own.get(newer) or older not in own else older
-    listed = typed(own[key], list) if key in own and not isinstance(own[key], dict) else None
-    later = configuration.settings.get(newer)
-    return [*(listed or ()), *later] if isinstance(later, list) and later is not own.get(newer) else listed
+def _lists(configuration: Configuration) -> tuple[list[Any] | None, list[Any] | None]:
+    """The special tokens that have no role, under the newer key and under the older.
+
+    transformers moves the older list of tokenizer_config.json to the newer key before it reads special_tokens_map.json.
+    """
+    newer, older = LIST_KEYS
+    lists = {key: value or [] for key, value in configuration.own_settings.items() if key in LIST_KEYS}
+    if older in lists and not lists.get(newer):
+        lists[newer] = lists.pop(older)
+    elif isinstance(configuration.own_settings.get(newer), dict):
+        del lists[newer]
+    later = {key: value for key, value in configuration.token_map.items() if key in LIST_KEYS}
+    if isinstance(later.get(newer), list):
+        later[newer] = [*typed(lists.get(newer), list), *later[newer]]
+    first, second = ((lists | later).get(key) for key in LIST_KEYS)
+    return first if isinstance(first, list) else None, second if isinstance(second, list) else None
 
 
-def _others(configuration: Configuration, family: Family, pieces: Sequence[Any] | None) -> list[Any]:
-    if (listed := _listed(configuration)) is not None:
-        return listed
-    if pieces is not None:
-        return list(pieces)
-    older = configuration.settings.get(LIST_KEYS[1])
-    return older if isinstance(older, list) else list(family.special_tokens)
+def _others(configuration: Configuration, family: Family, pieces: Sequence[Any] | None) -> Sequence[Any]:
+    """The first of these lists that there is takes the place of the rest."""
+    newer, older = _lists(configuration)
+    return next(tokens for tokens in (newer, pieces, older, family.special_tokens) if tokens is not None)
