@@ -1,6 +1,7 @@
 """Tags for the inputs of a rendering, and the check that it leaves none of them out."""
 
 import re
+from itertools import filterfalse
 from typing import Any
 
 from anytok.chat.jinja.authorship import FOREIGN, TAGS, Authored, Given, authored, given, own_of, pieces_of, tags_in
@@ -33,19 +34,20 @@ class Inputs(dict[str, tuple[int | None, str, Any]]):
         `last_turn` is the number of the message with which the last turn starts.
         """
         whole = work.marked_safe.union([part.tags for part in parts if type(part) is Given])
-        doubtful = [tag for tag in self if tag not in whole]
-        if not doubtful:
+        if whole.issuperset(self):
             return
         cut, at = set(tags_in(work.cut)) - work.mixed, 0
-        for tag in doubtful:
-            number, name, value = self[tag]
-            is_earlier = number is not None and number < last_turn
-            if name is REASONING and is_earlier:
-                continue
+        for tag in filterfalse(whole.__contains__, self):
             # Inputs are nearly always written in order, and that keeps the search linear.
             found = outline.find(tag, at)
             found = found if found >= 0 else outline.rfind(tag, 0, at)
             at = max(found, at)
+            if found >= 0 and tag not in cut:
+                continue
+            number, name, value = self[tag]
+            is_earlier = number is not None and number < last_turn
+            if name is REASONING and is_earlier:
+                continue
             if isinstance(value, str) and tag in cut:
                 pieces = _pieces(value, work.separators)
                 # A template that cuts an earlier answer at `</think>` is dropping its reasoning.

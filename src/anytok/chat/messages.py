@@ -25,6 +25,8 @@ _MEDIA = (*_PART_TYPES, "file")
 _STRUCTURED_ROLES = frozenset(["system", "developer", "assistant"])
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 _KNOWN_FIELDS = frozenset(["role", "content", "tool_calls", "weight", "id", *REASONING_FIELDS])
+# These only say which call a result belongs to, as its place does.
+_RESULT_FIELDS = _KNOWN_FIELDS | {"name", "tool_call_id"}
 # These must be written. Any other field that a template reads may be only a switch.
 _SPOKEN_FIELDS = frozenset(["name", "refusal", "function_call", "tool_plan", "tool_responses", "tools"])
 
@@ -74,10 +76,12 @@ class Reader:
         if role == "developer" and self._adapts and self._habits.wants_system:
             role = "system"
         # As in transformers, a field that is None is left out, and reasoning goes by each name that templates know.
-        message = {key: value for key, value in fields.items() if value is not None}
+        message: Message = fields
+        if None in fields.values():
+            message = {key: value for key, value in fields.items() if value is not None}
         message["role"] = ROLES.get(role, role)
-        if others := message.keys() - _KNOWN_FIELDS:
-            self._tag_fields(message, others, number)
+        if not (known := _RESULT_FIELDS if role in RESULT_ROLES else _KNOWN_FIELDS).issuperset(message):
+            self._tag_fields(message, known, number)
         if not message.keys().isdisjoint(REASONING_FIELDS):
             message = self._with_reasoning(message, number)
         if message.get("tool_calls"):
@@ -91,11 +95,10 @@ class Reader:
             text = self._habits.vouch(text)
         return self._inputs.add(text, number, name, role == "assistant")
 
-    def _tag_fields(self, message: Message, keys: set[Any], number: int) -> None:
+    def _tag_fields(self, message: Message, known: frozenset[str], number: int) -> None:
         role = message["role"]
-        for key in [key for key in message if key in keys and message[key] not in (False, "", [], {})]:
-            identifies = str(key).endswith("_id") or (key == "name" and role in RESULT_ROLES)
-            if not identifies and (key in _SPOKEN_FIELDS or key not in self._habits.template.names):
+        for key in [key for key in message if key not in known and message[key] not in (False, "", [], {})]:
+            if not str(key).endswith("_id") and (key in _SPOKEN_FIELDS or key not in self._habits.template.names):
                 assistants = role == "assistant" and key != "tool_responses"
                 message[key] = self._inputs.add(message[key], number, f"the field {key!r}", assistants)
 

@@ -25,11 +25,11 @@ _KEPT = frozenset([str, int, float, bool, type(None), Opaque, Authored])
 def plain(value: Any) -> Any:
     if type(value) in _KEPT:
         return value
-    if type(value) is dict or isinstance(value, Mapping):
-        return {
-            key if type(key) is str else plain(key): item if type(item) is str else plain(item)
-            for key, item in value.items()
-        }
+    if type(value) is dict or (type(value) is not list and isinstance(value, Mapping)):
+        copy = {}
+        for key, item in value.items():
+            copy[key if type(key) is str else plain(key)] = item if type(item) in _KEPT else plain(item)
+        return copy
     if isinstance(value, list):
         return list(map(plain, value))
     if isinstance(value, tuple):

@@ -147,10 +147,12 @@ class Renderer:
 
     def check_shown(self, rendering: Rendering, inputs: Inputs) -> None:
         messages = rendering.messages
+        last_turn = len(messages) - 1
         if messages[-1]["role"] == "assistant" and rendering.variables["add_generation_prompt"]:
-            last_turn = len(messages)
+            last_turn += 1
         else:
-            last_turn = next((at for at in reversed(range(len(messages))) if messages[at]["role"] == "user"), 0)
+            while last_turn and messages[last_turn]["role"] != "user":
+                last_turn -= 1
         inputs.check_shown(rendering.parts, rendering.outline, rendering.output.work, last_turn)
 
     def encode(self, rendering: Rendering, parse_special: bool) -> Encoded:

@@ -67,7 +67,10 @@ def outline_of(parts: Iterable[str]) -> list[str]:
 
 def joined(parts: Sequence[str]) -> Authored:
     result = Authored("".join(parts))
-    result.own = "".join([part.own if type(part) is Authored else own_of(part) for part in parts])
+    own = []
+    for part in parts:
+        own.append(part.own if type(part) is Authored else own_of(part))
+    result.own = "".join(own)
     return result
 
 
@@ -116,8 +119,13 @@ def disowned(text: str, pattern: re.Pattern[str]) -> str:
 
 def tags_in(texts: Iterable[str]) -> str:
     """Each tag once, in order."""
-    runs: list[str] = _TAG_RUN.findall(FOREIGN.join(outline_of(texts)))
-    return "".join(dict.fromkeys("".join([run[0] if run.count(run[0]) == len(run) else run for run in runs])))
+    tags = ""
+    for text in texts:
+        if type(text) is Given:
+            tags += text.tags
+        elif type(text) is Authored:
+            tags += "".join([run[0] if run.count(run[0]) == len(run) else run for run in _TAG_RUN.findall(text.own)])
+    return "".join(dict.fromkeys(tags))
 
 
 def followed(result: str, operation: Callable[[Any], Any], value: Any, tags: str) -> Authored | None:

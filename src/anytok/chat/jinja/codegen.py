@@ -41,6 +41,12 @@ _REFUSED: dict[type, str] = {
     nodes.Block: "block",
     nodes.ScopedEvalContextModifier: "autoescape",
 }
+_TYPE_TESTS = {
+    "defined": "not isinstance({}, Undefined)",
+    "undefined": "isinstance({}, Undefined)",
+    "string": "isinstance({}, str)",
+    "none": "({}) is None",
+}
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     nodes.Sub: operations.subtract,
     nodes.Mul: operations.multiply,
@@ -53,8 +59,14 @@ def compile_template(tree: nodes.Template) -> Program:
     """Uses up `tree`."""
     # Adding escaped text to plain text escapes the plain one, so such a sum can't be written term by term.
     escapes = any(node.name in ESCAPING_FILTERS for node in tree.find_all(nodes.Filter))
-    rewriter = _Rewriter(splits_sums=not escapes)
+    shadows_loop = any(node.name == "loop" and node.ctx != "load" for node in tree.find_all(nodes.Name))
+    rewriter = _Rewriter(splits_sums=not escapes, trusts_loop=not shadows_loop)
     generator = _Generator(ENVIRONMENT, None, None, optimized=False)
+    generator.namespaces = {
+        node.target.name
+        for node in tree.find_all(nodes.Assign)
+        if isinstance(node.target, nodes.Name) and _calls(node.node, "namespace")
+    }
     generator.names = names = rewriter.names
     generator.visit(rewriter.visit(tree).set_environment(ENVIRONMENT))
     exec(generator.stream.getvalue(), names)  # type: ignore[attr-defined]
@@ -81,6 +93,10 @@ def _is_constant(node: nodes.Node) -> bool:
     if isinstance(node, nodes.List | nodes.Tuple):
         return all(map(_is_constant, node.items))
     return isinstance(node, nodes.Const)
+
+
+def _calls(node: nodes.Node, function: str) -> bool:
+    return isinstance(node, nodes.Call) and node.node == nodes.Name(function, "load")
 
 
 def _holds(node: nodes.Node, *kinds: type[nodes.Node]) -> bool:
@@ -116,7 +132,7 @@ def _guard(loop: nodes.For) -> nodes.Expr | None:
 
 def _indexed(loop: nodes.For, index: str) -> str | None:
     """The name of the list that a loop over a range goes through, as in `messages[index]`."""
-    if isinstance(loop.iter, nodes.Call) and loop.iter.node == nodes.Name("range", "load"):
+    if _calls(loop.iter, "range"):
         for node in loop.find_all(nodes.Getitem):
             if isinstance(node.node, nodes.Name) and node.arg == nodes.Name(index, "load"):
                 return node.node.name
@@ -126,8 +142,8 @@ def _indexed(loop: nodes.For, index: str) -> str | None:
 class _Rewriter(NodeTransformer):
     """Our objects stand in the tree as `EnvironmentAttribute`s, which no template can write."""
 
-    def __init__(self, splits_sums: bool) -> None:
-        self.splits_sums = splits_sums
+    def __init__(self, splits_sums: bool, trusts_loop: bool) -> None:
+        self.splits_sums, self.trusts_loop = splits_sums, trusts_loop
         # How many loops, macros and captured blocks stand around the node that is being visited.
         self.depth = 0
         self.names: dict[str, Any] = {
@@ -158,6 +174,16 @@ class _Rewriter(NodeTransformer):
         is_boolean = isinstance(node, nodes.Compare | nodes.Not)
         return self.apply(pay, self.visit(node)) if pay and not is_boolean else self.visit(node)
 
+    def is_number(self, node: nodes.Node) -> bool:
+        """Whether it is sure to be a small one, with which nothing takes long."""
+        if isinstance(node, nodes.Add | nodes.Sub):
+            return self.is_number(node.left) and self.is_number(node.right)
+        if isinstance(node, nodes.Getattr):
+            return self.trusts_loop and node.node == nodes.Name("loop", "load") and node.attr in LOOP_FIELDS
+        if isinstance(node, nodes.Filter):
+            return node.name == "length"
+        return isinstance(node, nodes.Const) and isinstance(node.value, int)
+
     def spend(self, units: int) -> nodes.Node:
         return nodes.ExprStmt(self.apply(work.spend, nodes.Const(units)))
 
@@ -169,6 +195,7 @@ class _Rewriter(NodeTransformer):
         if type(node) in _REFUSED:
             raise refusal(f"the tag {_REFUSED[type(node)]}")
         cost = _size(node) if isinstance(node, nodes.Macro | nodes.CallBlock) else 0
+        is_free = isinstance(node, nodes.Sub) and (self.is_number(node.left) or self.is_number(node.right))
         nests = isinstance(node, nodes.For | nodes.Macro | nodes.CallBlock | nodes.AssignBlock | nodes.FilterBlock)
         self.depth += nests
         super().generic_visit(node)
@@ -180,9 +207,7 @@ class _Rewriter(NodeTransformer):
             node.dyn_kwargs = node.dyn_kwargs and self.apply(work.compared, node.dyn_kwargs)
         elif isinstance(node, nodes.Pair):
             node.key = self.apply(work.compared, node.key)
-        elif isinstance(node, nodes.Sub) and isinstance(node.right, nodes.Const):
-            return node
-        elif isinstance(node, nodes.BinExpr) and type(node) in _ARITHMETIC:
+        elif isinstance(node, nodes.BinExpr) and type(node) in _ARITHMETIC and not is_free:
             return self.apply(_ARITHMETIC[type(node)], node.left, node.right)
         return node
 
@@ -216,7 +241,8 @@ class _Rewriter(NodeTransformer):
 
     def visit_Compare(self, node: nodes.Compare) -> nodes.Expr:
         # Comparing with a constant takes no longer than the constant is, unless it is sought in something else.
-        free = len(node.ops) == 1 and any(map(_is_constant, [node.expr, node.ops[0].expr]))
+        sides = node.expr, node.ops[0].expr
+        free = len(node.ops) == 1 and any(_is_constant(side) or self.is_number(side) for side in sides)
         node.expr = self.operand(node.expr, None if free else work.compared)
         for other in node.ops:
             pay = operations.searched if other.op in ("in", "notin") else None if free else work.compared
@@ -233,10 +259,12 @@ class _Rewriter(NodeTransformer):
         return self.apply(sandbox.item, value, self.visit(key))
 
     def visit_Call(self, node: nodes.Call) -> nodes.Expr:
+        is_simple = all(map(_is_constant, node.args[:1])) and not (node.kwargs or node.dyn_args or node.dyn_kwargs)
         self.generic_visit(node)
         if isinstance(node.node, nodes.Getattr):
+            method = sandbox.SHORTCUTS.get(node.node.attr) if is_simple else None
             node.args[:0] = node.node.node, nodes.Const(node.node.attr)
-            node.node = self.name(sandbox.call_method)
+            node.node = self.name(method or sandbox.call_method)
         else:
             node.args.insert(0, node.node)
             node.node = self.name(sandbox.call)
@@ -267,6 +295,21 @@ class _Generator(CodeGenerator):
     """Each statement writes a tuple of strings, and the commonest operations are written in line."""
 
     names: dict[str, Any]
+    # The variables that are likely to be namespaces.
+    namespaces: set[str]
+
+    def pop_assign_tracking(self, frame: Frame) -> None:
+        """Jinja would also copy each variable for the blocks and the imports that are refused here."""
+        self._assign_stack.pop()
+
+    def visit_Test(self, node: nodes.Test, frame: Frame) -> None:
+        if node.name not in _TYPE_TESTS or node.args or node.kwargs or node.dyn_args or node.dyn_kwargs:
+            super().visit_Test(node, frame)
+            return
+        before, after = _TYPE_TESTS[node.name].split("{}")
+        self.write(f"({before}")
+        self.visit(node.node, frame)
+        self.write(f"{after})")
 
     def write_commons(self) -> None:
         super().write_commons()
@@ -319,6 +362,9 @@ class _Generator(CodeGenerator):
         slow = f"attribute(value, {node.attr!r})"
         if isinstance(node.node, nodes.Name) and node.node.name == "loop" and node.attr in LOOP_FIELDS:
             self._by_type(node.node, frame, "ListLoop", f"value.{node.attr}", slow)
+        elif isinstance(node.node, nodes.Name) and node.node.name in self.namespaces:
+            quick = f"value.values.get({node.attr!r}, {self._absent(work.Namespace(), node.attr)})"
+            self._by_type(node.node, frame, "Namespace", quick, slow)
         else:
             self._look_up(node.node, frame, node.attr, slow)
 
@@ -327,9 +373,13 @@ class _Generator(CodeGenerator):
         self._look_up(node.node, frame, key, f"item(value, {key!r})")
 
     def _look_up(self, owner: nodes.Node, frame: Frame, key: str, slow: str) -> None:
-        absent = f"absent_{len(self.names)}"
-        self.names[absent] = Undefined(obj={}, name=key)
-        self._by_type(owner, frame, "dict", slow if hasattr(dict, key) else f"value.get({key!r}, {absent})", slow)
+        quick = slow if hasattr(dict, key) else f"value.get({key!r}, {self._absent({}, key)})"
+        self._by_type(owner, frame, "dict", quick, slow)
+
+    def _absent(self, owner: Any, key: str) -> str:
+        name = f"absent_{len(self.names)}"
+        self.names[name] = Undefined(obj=owner, name=key)
+        return name
 
     def _by_type(self, node: nodes.Node, frame: Frame, kind: str, quick: str, slow: str) -> None:
         self.write(f"({quick} if type(value := ")

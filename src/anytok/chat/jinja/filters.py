@@ -13,11 +13,15 @@ from anytok.chat.jinja.operations import as_text, listed, refusal, rewritten, st
 from anytok.chat.jinja.work import ITEM_COST, compared, small, spend, weigh
 
 Function = Callable[..., Any]
+_dump_plainly = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def _tojson(
     value: Any, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
 ) -> Any:
+    if not (ensure_ascii or sort_keys) and indent is None and separators is None:
+        return rewritten("tojson", _dump_plainly, value)
+
     def dump(value: Any) -> str:
         return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
 

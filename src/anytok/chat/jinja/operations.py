@@ -31,7 +31,7 @@ _PERCENT_FLAGS = re.compile(r"[%)]([-#+ .*\d]+)")
 # Where a format string takes in other text.
 _PERCENT_FIELD = re.compile(r"(%(?:\([^)%]*\))?[-#+ .\d]*.?)")
 _BRACE_FIELD = re.compile(r"(\{\{|\{[^{}]*\}?)")
-_STRIPS = frozenset(["strip", "lstrip", "rstrip"])
+STRIPS = frozenset(["strip", "lstrip", "rstrip"])
 _SPLITS = frozenset(["split", "rsplit", "splitlines"])
 _BACKWARD = frozenset(["rsplit", "rfind", "rindex", "rpartition"])
 _PADS = frozenset(["center", "ljust", "rjust", "zfill"])
@@ -199,7 +199,7 @@ def listed_unpaid(value: Any) -> Any:
 
 def searched(container: Any) -> Any:
     """The right side of `in`."""
-    if type(container) is dict:
+    if type(container) is dict or (type(container) is Given and len(container) <= 256):
         return container
     return compared(list(container) if isinstance(container, Iterator) else container)
 
@@ -213,8 +213,8 @@ def string_method(text: str, name: str, /, *args: Any, **kwargs: Any) -> Any:
             # What a text is found to start or end with may be sliced off next.
             WORK.get().separators.add(args[0])
         return answer
-    if name in _STRIPS:
-        return _stripped(text, name, *args, **kwargs)
+    if name in STRIPS:
+        return stripped(text, name, *args, **kwargs)
     if name in _CUTS:
         return _cut(text, name, args, kwargs)
     if name in _CASES or name in _PADS:
@@ -227,7 +227,7 @@ def string_method(text: str, name: str, /, *args: Any, **kwargs: Any) -> Any:
     raise refusal(f"the string method {name}")
 
 
-def _stripped(text: str, name: str, chars: Any = None, /) -> str:
+def stripped(text: str, name: str, chars: Any = None, /) -> str:
     # This may compare each character of the text with each of `chars`.
     spend(len(text) * (1 + len(chars or "") // SCANNED_PER_UNIT) + len(chars or ""))
     result: str = getattr(text, name)(chars)
@@ -260,7 +260,7 @@ def trimmed(value: Any, chars: Any = None) -> Any:
     """The filter `trim`, which many templates apply to every message."""
     if type(value) is Given and chars is None and not (value[0].isspace() or value[-1].isspace()):
         return value
-    return _stripped(as_text(value), "strip", chars)
+    return stripped(as_text(value), "strip", chars)
 
 
 def replaced(text: str, old: str, new: str, count: int = -1) -> Any:

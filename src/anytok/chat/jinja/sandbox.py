@@ -95,6 +95,24 @@ def call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     return call(callee, *args, **kwargs)
 
 
+def _get(owner: Any, name: str, /, *args: Any) -> Any:
+    return owner.get(*args) if type(owner) is dict else call_method(owner, name, *args)
+
+
+def _has_affix(owner: Any, name: str, /, *args: Any) -> Any:
+    if type(owner) is Given and not getattr(owner, name)(*args):
+        return False
+    return call_method(owner, name, *args)
+
+
+def _strip(owner: Any, name: str, /, *args: Any) -> Any:
+    return operations.stripped(owner, name, *args) if type(owner) is Given else call_method(owner, name, *args)
+
+
+# `call_method` for the commonest methods, where the first argument is a constant and so is paid for already.
+SHORTCUTS = {"get": _get, "startswith": _has_affix, "endswith": _has_affix} | dict.fromkeys(operations.STRIPS, _strip)
+
+
 def call(callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(callee, BuiltinMethodType | MethodType):
         return call_method(callee.__self__, callee.__name__, *args, **kwargs)
