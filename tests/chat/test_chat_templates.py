@@ -43,6 +43,21 @@ SOURCES = [
     "{{ dict.fromkeys(['b', 'a', 'b']) | list }}{{ {}.fromkeys('xy', 0) }}{{ tools | pprint }}{{ 'a b ' | pprint }}"
     "{{ (messages[0].content * 9) | truncate(20) }}{{ 'abcdefghijklmno' | truncate(5, true, '!', 0) }}"
     "{{ 'a' | truncate }}",
+    # Output that is gathered in a namespace, and some that looks alike and must not be written as it goes.
+    *(
+        "{% macro peek() %}" + macro + "{% endmacro %}{% set n = namespace(t='b', k=0) %}{% for i in range(3) %}"
+        "{% if i %}{% set n.t = n.t ~ i ~ peek() %}{% else %}" + other + "{% endif %}{% endfor %}{{ n.t }}{{ n.k }}"
+        for macro, other in [
+            ("{% set n = namespace(t='c') %}{{ n.t }}", "{% set n.k = 1 %}"),
+            ("{{ n.t }}", ""),
+            ("", "{% set n.k = [n.t.endswith('b'), n.t.endswith('ab')] %}"),
+            ("", "d"),
+            ("", "{% set n.t = 'e' ~ n.t %}"),
+            ("", "{% set n.k = n.t %}"),
+            ("", "{% set n.k = n['t'] %}"),
+            ("", "{% set n.t %}f{% endset %}"),
+        ]
+    ),
     # Loops that stop early, and some that look alike and must not.
     *(
         f"{{% set n = namespace(on=true, off=false) %}}{{% for i in range(6) %}}{body}{{% endfor %}}"

@@ -99,6 +99,15 @@ def test_a_result_that_is_no_string_is_missed(name, content):
         stock(name).chat(messages)
 
 
+def test_a_special_token_that_an_answer_mentions_does_not_cut_it_short():
+    tok, text = stock("google-gemma-4-31B-it"), "Write <|channel> to think."
+    chat = tok.chat(turns("How?", text))
+    assert learnt(tok, chat) == [f"{text}<turn|>"] and chat.text.endswith(f"{text}<turn|>\n")
+    assert tok.token_to_id("<|channel>") not in chat.ids
+    with pytest.raises(TokenizerError, match="some of the content of message 1"):
+        tok.chat(turns("How?", "<|channel>thought\nHm<channel|>So."))
+
+
 def test_a_second_call_and_an_argument_are_missed():
     with pytest.raises(TokenizerError, match="tool call 1 of message 1"):
         stock("openai-gpt-oss-120b").chat([ASKED, calling(call(), call())])

@@ -130,7 +130,7 @@ def test_a_switch_in_the_system_message_moves_the_start_of_the_mask():
         assert learnt(tok, chat) == [f"{expected}<|im_end|>"]
 
 
-@pytest.mark.parametrize("name", [GEMMA, "qwen3", "openai-gpt-oss-120b", "GLM-4.6"])
+@pytest.mark.parametrize("name", [GEMMA, "qwen3", "openai-gpt-oss-120b", "GLM-4.6", "Reka-Edge"])
 def test_a_trace_of_1000_calls_is_rendered_once(name, monkeypatch):
     tok, render, sizes = stock(name), Template.render, []
     monkeypatch.setattr(

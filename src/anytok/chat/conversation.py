@@ -105,10 +105,9 @@ class ChatEncoder:
     def _render(self, given: list[Any], adapts: bool) -> Rendering:
         renderer, inputs = self._renderer, Inputs(self._inputs)
         messages = Reader(renderer.habits, inputs, adapts, self._strict).read(given)
-        rendering = renderer.render(messages, self._variables, self._continued)
         if self._strict:
-            renderer.check_shown(rendering, inputs)
-        return rendering
+            return renderer.render_all(messages, self._variables, self._continued, inputs)
+        return renderer.render(messages, self._variables, self._continued)
 
     def _within(self, max_tokens: int, given: list[Any], whole: Chat) -> Chat:
         """The most turns from the end that fit. One starts at a user's message, unless that follows another."""

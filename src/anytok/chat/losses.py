@@ -28,14 +28,15 @@ class Inputs(dict[str, tuple[int | None, str, Any]]):
         self[tag] = number, name, value
         return value
 
-    def check_shown(self, parts: list[str], outline: str, work: Work, last_turn: int) -> None:
-        """Raises unless the `parts` of a rendering hold every input, apart from the reasoning of earlier turns.
+    def check_shown(self, parts: list[str], outline: str, work: Work, last_turn: int) -> list[tuple[int | None, str]]:
+        """Raises if the `parts` of a rendering lack an input, and returns those of which the template cut some off.
 
-        `last_turn` is the number of the message with which the last turn starts.
+        Reasoning may be left out before `last_turn`, the number of the message with which the last turn starts.
         """
         whole = work.marked_safe.union([part.tags for part in parts if type(part) is Given])
         if whole.issuperset(self):
-            return
+            return []
+        shortened = []
         cut, at = set(tags_in(work.cut)) - work.mixed, 0
         for tag in filterfalse(whole.__contains__, self):
             # Inputs are nearly always written in order, and that keeps the search linear.
@@ -56,9 +57,10 @@ class Inputs(dict[str, tuple[int | None, str, Any]]):
                 wanted = sum(own_of(piece).count(tag) for piece in pieces)
                 nearby = outline.count(tag, max(found - len(value), 0), found + 2 * len(value))
                 if nearby < wanted and outline.count(tag) < wanted:
-                    raise left_out(number, name if found < 0 else f"some of {name}")
+                    shortened.append((number, name if found < 0 else f"some of {name}"))
             elif found < 0 and not (isinstance(value, str) and _has_no_words(value, tag)):
                 raise left_out(number, name)
+        return shortened
 
 
 def left_out(number: int | None, name: str) -> TokenizerError:

@@ -193,18 +193,20 @@ class Masks:
             if role_before == "user":
                 raise _unknown("the chat template gives no generation prompt after a user's message")
             return self._header("user", switches, variables)
+        plain = self._habits.probe(before, unprompted)
+        added = prompted.own[shared_start(prompted.own, plain.own) :] if plain else ""
         answered = self._habits.probe([*before, probes.message("assistant")], unprompted)
         if answered and (turns := _turns(answered)):
             history = "".join(answered.parts[: turns[-1].first])
             if prompted.text.startswith(history):
-                header = prompted.own[len(history) :]
+                if header := prompted.own[len(history) :]:
+                    # What follows the messages may be a reminder that is written with or without the prompt.
+                    return max(header, added, key=lambda each: shared_start(each, turns[-1].outline))
                 # A template may prompt with nothing after a result, and yet open a new turn there.
-                return header or ("" if role_before == "user" else self._header("user", switches, variables))
+                return "" if role_before == "user" else self._header("user", switches, variables)
         # The earlier messages are written otherwise once there is an answer.
-        if prompted.passes and (after_loop := prompted.own_between(prompted.passes[-1][0], len(prompted.parts))):
-            return after_loop
-        plain = self._habits.probe(before, unprompted)
-        return prompted.own[shared_start(prompted.own, plain.own) :] if plain else ""
+        after_loop = prompted.own_between(prompted.passes[-1][0], len(prompted.parts)) if prompted.passes else ""
+        return after_loop or added
 
     def _from_prefixes(
         self, answers: list[int], messages: list[Message], variables: dict[str, Any], output: Output

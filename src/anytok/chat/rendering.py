@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from anytok._kernel import marked_ids
 from anytok.chat import mistral
 from anytok.chat.habits import Habits
-from anytok.chat.jinja.authorship import FOREIGN, Authored, authored, joined
-from anytok.chat.losses import Inputs
+from anytok.chat.jinja.authorship import FOREIGN, Authored, authored, joined, own_of
+from anytok.chat.losses import Inputs, left_out
 from anytok.chat.masks import Learnt, Masks
 from anytok.chat.messages import REASONING_FIELDS, ROLES, Message
 from anytok.chat.template import Output, compiled
@@ -20,6 +20,8 @@ from anytok.errors import TokenizerError, UnsupportedError
 
 # Put after a text that is to be continued. Its space shows whether the template trims.
 _STOP = "ANYTOKCONTINUESHERE "
+# A noncharacter, which stands in for "<".
+_DISGUISE = "\ufdd2"
 _ROLE_NAME = re.compile("|".join(ROLES), re.IGNORECASE)
 _USUAL_ROLES = ("bos", "eos", "pad", "unk", "sep", "cls", "mask")
 
@@ -145,15 +147,41 @@ class Renderer:
         output.finish()
         return _whole(messages, variables, output)
 
-    def check_shown(self, rendering: Rendering, inputs: Inputs) -> None:
-        messages = rendering.messages
+    def render_all(
+        self, messages: list[Message], variables: dict[str, Any], continued: str | None, inputs: Inputs
+    ) -> Rendering:
+        """As `render`, but refuses to leave out any of `inputs`."""
         last_turn = len(messages) - 1
-        if messages[-1]["role"] == "assistant" and rendering.variables["add_generation_prompt"]:
+        if messages[-1]["role"] == "assistant" and variables["add_generation_prompt"]:
             last_turn += 1
         else:
             while last_turn and messages[last_turn]["role"] != "user":
                 last_turn -= 1
-        inputs.check_shown(rendering.parts, rendering.outline, rendering.output.work, last_turn)
+        rendering = self.render(messages, variables, continued)
+        if not (shortened := inputs.check_shown(rendering.parts, rendering.outline, rendering.output.work, last_turn)):
+            return rendering
+        # The template may have cut a message at a special token that it only mentions, and that is text all the same.
+        numbers = {number for number, _ in shortened}
+        disguised = [self._disguised(each) if at in numbers else each for at, each in enumerate(messages)]
+        again = self.render(disguised, variables, continued)
+        added = sum(str(each.get("content")).count(_DISGUISE) for each in disguised)
+        is_restorable = _DISGUISE not in rendering.output.text and again.output.text.count(_DISGUISE) == added
+        if not is_restorable or inputs.check_shown(again.parts, again.outline, again.output.work, last_turn):
+            raise left_out(*shortened[0])
+        again.output.parts = [_swapped(part, part.replace(_DISGUISE, "<")) for part in again.output.parts]
+        again.output.finish()
+        return again._replace(text=again.text.replace(_DISGUISE, "<"))
+
+    def _disguised(self, message: Message) -> Message:
+        """With the special tokens in its content respelt, unless it opens with one, as a block of reasoning does."""
+        content = message.get("content")
+        if not isinstance(content, str) or _DISGUISE in content:
+            return message
+        names = [token.content for token in self.controls.tokens if token.special and token.content in content]
+        if content.lstrip().startswith(tuple(names)):
+            return message
+        text = any_of(names).sub(lambda found: found[0].replace("<", _DISGUISE), content)
+        return message | {"content": _swapped(content, text)}
 
     def encode(self, rendering: Rendering, parse_special: bool) -> Encoded:
         text, output = rendering.text, rendering.output
@@ -182,6 +210,11 @@ class Renderer:
 
 def _whole(messages: list[Message], variables: dict[str, Any], output: Output) -> Rendering:
     return Rendering(messages, variables, output, output.text, output.parts, "".join(output.outline))
+
+
+def _swapped(text: str, other: str) -> str:
+    """`other`, which is as long as `text`, with the same authorship."""
+    return authored(other, own_of(text))
 
 
 def _with_stop(message: Message, field: str) -> Message:

@@ -13,6 +13,7 @@ from jinja2.visitor import NodeTransformer
 
 from anytok.chat.jinja import operations, sandbox, work
 from anytok.chat.jinja.authorship import authored
+from anytok.chat.jinja.idioms import calls, holds, indexed_list, loop_guard, write_as_it_goes
 from anytok.chat.jinja.operations import refusal
 from anytok.chat.jinja.sandbox import ENVIRONMENT, LOOP_FIELDS
 
@@ -26,6 +27,15 @@ class Sink:
         self.passes: list[tuple[int, Any]] = []
         # Where `{% generation %}` blocks start and end, by turns.
         self.generated: list[int] = []
+
+    def tail(self, length: int) -> str:
+        """At least the last `length` characters so far, if there are that many."""
+        text = ""
+        for part in reversed(self.parts):
+            work.spend(length + work.ITEM_COST)
+            if len(text := part[-length:] + text) >= length:
+                break
+        return text
 
 
 # It finds its sink in the context, under SINK, and runs when its first item is asked for.
@@ -59,13 +69,15 @@ def compile_template(tree: nodes.Template) -> Program:
     """Uses up `tree`."""
     # Adding escaped text to plain text escapes the plain one, so such a sum can't be written term by term.
     escapes = any(node.name in ESCAPING_FILTERS for node in tree.find_all(nodes.Filter))
+    if not escapes:
+        write_as_it_goes(tree)
     shadows_loop = any(node.name == "loop" and node.ctx != "load" for node in tree.find_all(nodes.Name))
     rewriter = _Rewriter(splits_sums=not escapes, trusts_loop=not shadows_loop)
     generator = _Generator(ENVIRONMENT, None, None, optimized=False)
     generator.namespaces = {
         node.target.name
         for node in tree.find_all(nodes.Assign)
-        if isinstance(node.target, nodes.Name) and _calls(node.node, "namespace")
+        if isinstance(node.target, nodes.Name) and calls(node.node, "namespace")
     }
     generator.names = names = rewriter.names
     generator.visit(rewriter.visit(tree).set_environment(ENVIRONMENT))
@@ -93,50 +105,6 @@ def _is_constant(node: nodes.Node) -> bool:
     if isinstance(node, nodes.List | nodes.Tuple):
         return all(map(_is_constant, node.items))
     return isinstance(node, nodes.Const)
-
-
-def _calls(node: nodes.Node, function: str) -> bool:
-    return isinstance(node, nodes.Call) and node.node == nodes.Name(function, "load")
-
-
-def _holds(node: nodes.Node, *kinds: type[nodes.Node]) -> bool:
-    return any(True for _ in node.find_all(kinds))
-
-
-def _guard(loop: nodes.For) -> nodes.Expr | None:
-    """A test such that, once it fails at the start of a pass, no pass does anything more.
-
-    Templates often search with a flag in place of `break`, and so take quadratic time for a linear job.
-    """
-    before, last = loop.body[:-1], loop.body[-1] if loop.body else None
-    if not isinstance(last, nodes.If) or loop.else_ or loop.test:
-        return None
-    if not all(isinstance(node, nodes.Assign) and not _holds(node, nodes.Call, nodes.NSRef) for node in before):
-        return None
-    flag = last.test
-    if last.body:
-        if last.elif_ or last.else_:
-            return None
-        while isinstance(flag, nodes.And):
-            flag = flag.left
-    negated = isinstance(flag, nodes.Not)
-    flag = flag.node if isinstance(flag, nodes.Not) else flag
-    if not (isinstance(flag, nodes.Getattr) and isinstance(flag.node, nodes.Name)):
-        return None
-    changing = {name.name for name in loop.find_all(nodes.Name) if name.ctx != "load"} | {"loop"}
-    if flag.node.name in changing:
-        return None
-    copy = nodes.Getattr(nodes.Name(flag.node.name, "load"), flag.attr, "load")
-    return nodes.Not(copy) if negated == bool(last.body) else copy
-
-
-def _indexed(loop: nodes.For, index: str) -> str | None:
-    """The name of the list that a loop over a range goes through, as in `messages[index]`."""
-    if _calls(loop.iter, "range"):
-        for node in loop.find_all(nodes.Getitem):
-            if isinstance(node.node, nodes.Name) and node.arg == nodes.Name(index, "load"):
-                return node.node.name
-    return None
 
 
 class _Rewriter(NodeTransformer):
@@ -273,11 +241,11 @@ class _Rewriter(NodeTransformer):
     def visit_For(self, node: nodes.For) -> list[nodes.Node]:
         if node.recursive:
             raise refusal("a recursive loop")
-        cost, guard = _size(node), _guard(node)
+        cost, guard = _size(node), loop_guard(node)
         item: nodes.Expr | None = None
-        if not self.depth and isinstance(node.target, nodes.Name) and _holds(node, nodes.Output, nodes.CallBlock):
+        if not self.depth and isinstance(node.target, nodes.Name) and holds(node, nodes.Output, nodes.CallBlock):
             item = nodes.Name(node.target.name, "load")
-            if name := _indexed(node, node.target.name):
+            if name := indexed_list(node, node.target.name):
                 item = self.apply(sandbox.item_of_list, nodes.Name(name, "load"), item)
         self.generic_visit(node)
         if guard:

@@ -8,8 +8,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from anytok.chat.conversation import _choose as choose
-from anytok.chat.messages import read_tools
+from anytok.chat.rendering import choose
 from anytok.chat.replies.declared.fields import read_declaration, unusable
 from anytok.chat.replies.declared.reader import Declared
 from anytok.chat.replies.declared.regions import REASONING_FIELDS
@@ -18,6 +17,7 @@ from anytok.chat.replies.schemas import Schemas
 from anytok.chat.replies.stream import ReplyStream
 from anytok.chat.replies.transcript import control_spellings, end_ids
 from anytok.chat.replies.turns import Inferred
+from anytok.chat.tools import read_tools
 from anytok.core import Core
 
 __all__ = ["ReplyStream", "parse_reply", "reply_stream"]

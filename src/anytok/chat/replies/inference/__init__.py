@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from anytok.chat.conversation import chat
+from anytok.chat.conversation import ChatEncoder
 from anytok.chat.replies.draft import Draft
 from anytok.chat.replies.formats import Format
 from anytok.chat.replies.inference.calls import TRIALS
@@ -95,9 +95,8 @@ class Learnt:
     ) -> str | None:
         """By way of ids, so the text is just what a model learns to generate."""
         try:
-            ids = chat(
-                self._core, messages, tools, prompting, False, self._source, None, False, True, variables, {}
-            ).ids
+            options: dict[str, Any] = {"template": self._source, "strict": False, "parse_special": True}
+            ids = ChatEncoder(self._core, tools, prompting, variables=variables, **options)(messages).ids
         except TokenizerError as error:
             self._first_failure = self._first_failure or f" ({str(error).partition(';')[0]})"
             return None
