@@ -152,7 +152,7 @@ def _read_variables(renderer: Renderer, variables: Mapping[str, Any] | None, nam
 def chat(core: Core, given: Any, tools: Any, prompt: bool, *rest: Any) -> Chat:
     names = "continue_final_message", "template", "max_tokens", "add_special_tokens", "parse_special", "variables"
     options = dict(zip(names, rest, strict=False))
-    return ChatEncoder(core, tools, prompt, **{"strict": not options["parse_special"]} | options | rest[-1])(given)
+    return ChatEncoder(core, tools, prompt, **options | rest[-1])(given)
 
 
 def pad_chats(core: Core, chats: list[Chat], labels: bool, **padding: Any) -> Batch:
@@ -167,6 +167,3 @@ def pad_chats(core: Core, chats: list[Chat], labels: bool, **padding: Any) -> Ba
         columns["labels"] = [each.labels for each in chats], IGNORED_LABEL
         columns = {"assistant_mask": ([each.assistant_mask for each in chats], 0)} | columns
     return pad_rows(core.roles, [each.ids for each in chats], columns, **padding)
-
-
-_choose = choose
