@@ -36,7 +36,7 @@ CHAT = [
 def both(name):
     theirs = stock.load(name)
     options = {"pad_token": theirs.pad_token, "model_input_names": theirs.model_input_names}
-    return families.load(name).to_transformers(**options), theirs
+    return families.load(name).to_transformers(**options, extra_special_tokens=[]), theirs
 
 
 @pytest.mark.parametrize("name", ["gpt2", "bert", "roberta", "t5"])
@@ -50,7 +50,7 @@ def test_calls_equal_the_stock_tokenizers(name):
         ours.truncation_side = theirs.truncation_side = rng.choice(["left", "right"])
         outcomes = [stock.outcome(tokenizer, *inputs, **options) for tokenizer in (ours, theirs)]
         stock.assert_same(*outcomes, (inputs, options))
-    assert ours._link._backend is None
+    assert ours._link.backend is None
 
 
 @pytest.mark.parametrize("name", ["bert", "roberta"])
@@ -117,9 +117,81 @@ def test_pad_takes_what_the_calls_give():
     ],
 )
 def test_chat_templates(options):
+    if "sanitize_control_tokens" in options and not hasattr(PreTrainedTokenizerBase, "_mark_chat_inputs"):
+        pytest.skip("this release of transformers can't judge it")
     ours, theirs = families.load("smollm2").to_transformers(), AutoTokenizer.from_pretrained(zoo.folder("smollm2"))
     assert ours.apply_chat_template(CHAT, **options) == theirs.apply_chat_template(CHAT, **options)
-    assert ours._link._backend is None
+    assert ours._link.backend is None
+
+
+@pytest.mark.parametrize("sanitizes", [False, True])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_the_assistant_mask_needs_no_tags_in_the_template(sanitizes, side):
+    tok = families.load("smollm2")
+    ours = tok.to_transformers(padding_side=side, truncation_side=side)
+    options = {"return_assistant_tokens_mask": True, "sanitize_control_tokens": sanitizes}
+    short = [CHAT[0], {"role": "assistant", "content": "Yes."}]
+    long, brief = (tok.chat(each, parse_special=not sanitizes) for each in (CHAT, short))
+    one = ours.apply_chat_template(CHAT, **options)
+    assert (one.input_ids, one.assistant_masks) == (long.ids, long.assistant_mask)
+    assert tok.decode(np.compress(one.assistant_masks, one.input_ids)) == "No.<|im_end|>"
+
+    width = len(long) - 2
+    shape = {"padding": True, "truncation": True, "max_length": width, "return_tensors": "np"}
+    batch = ours.apply_chat_template([CHAT, short], **options, **shape)
+    labels = np.where(batch.assistant_masks, batch.input_ids, -100).tolist()
+    filler = [-100] * (width - len(brief))
+    expected = {"left": [long.labels[2:], filler + brief.labels], "right": [long.labels[:-2], brief.labels + filler]}
+    assert labels == expected[side]
+
+
+def test_sanitizing_works_in_every_release():
+    ours = families.load("smollm2").to_transformers(sanitize_control_tokens=True)
+    ids = ours.apply_chat_template(CHAT, return_dict=False)
+    assert (ids.count(ours.eos_token_id), ours.decode(ids)) == (3, ours.apply_chat_template(CHAT, tokenize=False))
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert", "roberta", "t5"])
+@pytest.mark.parametrize("has_backend", [False, True])
+def test_small_calls_equal_the_stock_tokenizers(name, has_backend):
+    def answers(tokenizer, text, ids):
+        tokens = tokenizer.tokenize(text)
+        return [
+            (tokens, tokenizer.tokenize(text, add_special_tokens=True), tokenizer.encode(text)),
+            (tokenizer.convert_tokens_to_ids([*tokens, "no such"]), tokenizer.convert_tokens_to_string(tokens)),
+            (tokenizer.convert_ids_to_tokens(ids), tokenizer.convert_ids_to_tokens(np.array(ids), True)),
+            (tokenizer.convert_ids_to_tokens(ids[0]), tokenizer.decode(ids[0]), tokenizer.decode(ids, True)),
+            tokenizer.decode(ids, clean_up_tokenization_spaces=True),
+            tokenizer.convert_tokens_to_string([*tokens[:-1], *tokenizer.convert_ids_to_tokens([130, 200]), "a b"]),
+            tokenizer.convert_tokens_to_string(tokens[1:-1]),
+        ]
+
+    (ours, theirs), rng = both(name), random.Random(name + " small calls")
+    assert not has_backend or ours.backend_tokenizer
+    for _ in range(60):
+        text = f"{families.text(rng, 4)} {rng.choice(['', *theirs.all_special_tokens])}{families.text(rng, 2)}"
+        ids = [
+            rng.choice([rng.randrange(len(theirs)), rng.randrange(5), len(theirs) - rng.randrange(2)]) for _ in "abc"
+        ]
+        assert answers(ours, text, ids) == answers(theirs, text, ids), text
+
+
+def test_small_calls_see_what_is_changed_in_the_backend():
+    (ours, theirs), new = both("t5"), 32100
+    steps = [
+        (lambda backend: backend.add_tokens(["<a>"]), lambda each: each.convert_tokens_to_ids("<a>")),
+        (lambda backend: backend.add_tokens(["<b>"]), lambda each: each.convert_ids_to_tokens([new + 1])),
+        (lambda backend: backend.add_tokens(["<c>"]), lambda each: each.decode(new + 2)),
+        (lambda backend: setattr(backend.decoder, "replacement", "e"), lambda each: each.decode([8, 9])),
+        (lambda backend: setattr(backend, "decoder", None), lambda each: each.convert_tokens_to_string(["▁the", "a"])),
+        (lambda backend: setattr(backend, "normalizer", normalizers.Lowercase()), lambda each: each.tokenize("The")),
+    ]
+    backends = ours.backend_tokenizer, theirs.backend_tokenizer
+    for apply, ask in steps:
+        before = ask(ours)
+        for backend in backends:
+            apply(backend)
+        assert ask(ours) == ask(theirs) != before
 
 
 def change(tokenizer):
@@ -211,7 +283,8 @@ def test_every_format_gives_its_own_ids(family):
     tok = families.load(family)
     ours = tok.to_transformers()
     assert ours.encode(TEXT) == tok.encode(TEXT)
-    assert ours.decode(ours.encode(TEXT), clean_up_tokenization_spaces=False) == tok.decode(tok.encode(TEXT))
+    text = ours.decode(ours.encode(TEXT), clean_up_tokenization_spaces=tok.spec.clean_up_spaces)
+    assert text == tok.decode(tok.encode(TEXT))
 
 
 @pytest.mark.parametrize("family", ["byte-level BPE", "WordPiece", "SentencePiece Unigram", "llama2.c"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from anytok.errors import UnsupportedError
 from anytok.support.imports import importing
 
 TYPE_CHECKING = False
@@ -19,12 +20,23 @@ def to_transformers(tokenizer: Tokenizer, /, *, accept: Iterable[str] = (), **op
     `accept` is as in `save`, for the tokenizer.json behind its `save_pretrained` and `backend_tokenizer`.
     """
     with importing:
+        require_transformers()
+        from anytok.adapters.transformers import AnytokTokenizer
+
+    return AnytokTokenizer.adapt(tokenizer, accept, **options)
+
+
+def require_transformers() -> Any:
+    """The module, if a release is installed that the drop-in works with."""
+    with importing:
         from anytok.support.extras import require
 
-        require("transformers", "transformers")
-        from anytok.adapters.transformers import adapt
-
-    return adapt(tokenizer, {"accept": accept, **options})
+        transformers = require("transformers", "transformers")
+    if tuple(map(int, transformers.__version__.split(".")[:2])) < (5, 16):
+        raise UnsupportedError(
+            f"anytok's drop-in needs transformers 5.16 or later, not {transformers.__version__}; upgrade transformers"
+        )
+    return transformers
 
 
 def to_tiktoken(tokenizer: Tokenizer, /, name: str | None = None) -> Encoding:

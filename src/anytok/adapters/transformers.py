@@ -1,166 +1,136 @@
 """A transformers tokenizer that encodes and decodes on anytok's engine.
 
-It inherits the handling of arguments, `pad`, chat templates and the configuration file. The hooks that it overrides
-are private and change between releases, so the extra pins the releases that are tested.
+It inherits the handling of arguments, `pad`, chat templates and the configuration file from transformers, and the
+calls that a server makes for every token from `SmallCalls`.
 """
 
 from __future__ import annotations
 
-import json
-import os
+import inspect
 from collections.abc import Iterable
-from functools import partial
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
-from tokenizers import AddedToken
-from transformers import BatchEncoding, PreTrainedTokenizerBase, TokenizersBackend
-from transformers.tokenization_utils_base import TruncationStrategy
-from transformers.utils import PaddingStrategy, cached_file
-from transformers.utils.chat_template_utils import encode_marked_chat
-
 from anytok import export, spec
-from anytok.adapters.transformers_backend import ALL_PARTS, DECODING_PARTS, ENCODING_PARTS, Link, read_backend
-from anytok.adapters.transformers_rows import RowEncodings
+from anytok.adapters import require_transformers
+from anytok.adapters import transformers_files as files
+from anytok.adapters import transformers_settings as settings
+from anytok.adapters._compiled import SmallCalls
+from anytok.adapters.transformers_backend import Link, read_backend
+from anytok.adapters.transformers_calls import encode_plus
+from anytok.adapters.transformers_classes import with_behaviour_of
 from anytok.core import Core, deriving
-from anytok.errors import TokenizerError
 from anytok.formats.pieces import template
-from anytok.inputs.call import call
-from anytok.inputs.options import CallOptions
-from anytok.inputs.shapes import read_shape
-from anytok.loading import load
-from anytok.sources.files import USUAL_NAMES, companions
-from anytok.support.atomic import replace_files
+from anytok.support.imports import LazyModule
 from anytok.tokenizer import Tokenizer
 
-# The options of `from_pretrained` that say where the files are.
-_PLACE_OPTIONS = ("revision", "subfolder", "token", "cache_dir", "local_files_only", "force_download")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from anytok.adapters import transformers_chat as chat
+    from anytok.adapters import transformers_training as training
+else:
+    chat = LazyModule("anytok.adapters.transformers_chat")
+    training = LazyModule("anytok.adapters.transformers_training")
+
+transformers = require_transformers()
+Parent = transformers.TokenizersBackend
+_CHAT_OPTIONS = list(inspect.signature(Parent.apply_chat_template).parameters)[2:-1]
 
 
-def adapt(tokenizer: Tokenizer, options: dict[str, Any]) -> AnytokTokenizer:
-    described, templates = tokenizer.spec, tokenizer.spec.chat_templates
-    settings: dict[str, Any] = {
-        "name_or_path": os.path.dirname(tokenizer.source),
-        "model_max_length": described.model_max_length,
-        "chat_template": templates["default"] if list(templates) == ["default"] else dict(templates) or None,
-        **_role_tokens(tokenizer),
-        **export.conventions(described),
-    }
-    return AnytokTokenizer(tokenizer, **{key: value for key, value in settings.items() if value} | options)
+class AnytokTokenizer(SmallCalls, Parent):  # type: ignore[misc, valid-type]
+    """Made by `Tokenizer.to_transformers` or by `from_pretrained`."""
 
-
-def _role_tokens(tokenizer: Tokenizer) -> dict[str, str]:
-    return {f"{role}_token": tokenizer.vocabulary.unnormalized(id_) for role, id_ in tokenizer.spec.roles.items()}
-
-
-def _find_other_files(source: str, place: dict[str, Any]) -> Path:
-    """The folder or the file of a tokenizer whose files transformers does not look for, such as a vocab.txt."""
-    if os.path.isdir(source):
-        return Path(source, place.get("subfolder") or "")
-    find = partial(cached_file, source, _raise_exceptions_for_missing_entries=False, **place)
-    for name in USUAL_NAMES:
-        if path := find(name):
-            for other in companions(name, ()).values():
-                find(other)
-            return Path(path)
-    raise TokenizerError(f"{source} has no tokenizer file under a usual name; call anytok.load(...).to_transformers()")
-
-
-class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
-    """`accept` names the ways in which the tokenizer.json of `save_pretrained` and `backend_tokenizer` may differ."""
-
-    def __init__(self, tokenizer_object: Any, accept: Iterable[str] = (), **kwargs: Any) -> None:
-        tokenizer = tokenizer_object if isinstance(tokenizer_object, Tokenizer) else read_backend(tokenizer_object)
-        self._link = Link(tokenizer, [accept] if isinstance(accept, str) else list(accept))
+    def __init__(self, link: Link, **kwargs: Any) -> None:
+        self._link = link
         self.add_prefix_space = kwargs.get("add_prefix_space", False)
+        self._add_bos_token, self._add_eos_token = (kwargs.get(f"add_{end}_token", False) for end in ("bos", "eos"))
         # The parent's own constructor would build the backend.
-        PreTrainedTokenizerBase.__init__(self, **{"backend": "tokenizers"} | kwargs)
-        # The configuration may list tokens that the tokenizer's file lacks, or give them other flags.
-        listed, known = kwargs.get("added_tokens_decoder") or {}, self.added_tokens_decoder
-        self._add_tokens([token for id_, token in sorted(listed.items()) if repr(token) != repr(known.get(id_))])
+        transformers.PreTrainedTokenizerBase.__init__(self, **{"backend": "tokenizers"} | kwargs)
+        # Later releases of transformers set these by themselves.
+        self.sanitize_control_tokens = kwargs.get("sanitize_control_tokens", False)
+        self._add_tokens([token for _, token in sorted(kwargs.get("added_tokens_decoder", {}).items())])
         named = [*filter(None, self._special_tokens_map.values()), *self._extra_special_tokens]
-        self._add_tokens([token for token in named if str(token) not in tokenizer.vocabulary], special_tokens=True)
-        if "add_bos_token" in kwargs or "add_eos_token" in kwargs:
-            self._add_bos_token, self._add_eos_token = (kwargs.get(f"add_{end}_token", False) for end in ("bos", "eos"))
-            self.update_post_processor()
+        self._add_tokens([token for token in named if str(token) not in link.tokenizer.vocabulary], special_tokens=True)
 
     @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """The parent keeps the revision, the subfolder and the token from the hook below, which may need them."""
-        place = {key: kwargs[key] for key in _PLACE_OPTIONS if key in kwargs}
-        return super().from_pretrained(pretrained_model_name_or_path, *args, place=place, **kwargs)
+    def adapt(cls, tokenizer: Tokenizer, /, accept: Iterable[str] = (), **options: Any) -> Any:
+        """`accept` names the ways in which the backend, and a saved tokenizer.json, may differ from `tokenizer`."""
+        link = Link(tokenizer, [accept] if isinstance(accept, str) else list(accept))
+        keywords = settings.keywords(tokenizer, options)
+        adapter = with_behaviour_of(keywords.pop("tokenizer_class", None), cls)(link=link, **keywords)
+        if changed := settings.with_options(adapter, options):
+            adapter._link = Link(changed, link.accept)
+        return adapter
 
     @classmethod
-    def convert_to_native_format(cls, place: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-        """`from_pretrained` has found the files that it knows, and anytok reads them."""
-        path = kwargs.pop("tokenizer_file", None) or kwargs.get("vocab_file")
-        tokenizer = load(path or _find_other_files(kwargs["name_or_path"], place))
-        roles = {key: token for key, token in _role_tokens(tokenizer).items() if key in cls.SPECIAL_TOKENS_ATTRIBUTES}
-        return roles | kwargs | {"tokenizer_object": tokenizer}
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, **options: Any) -> Any:
+        tokenizer, options = files.load_model(pretrained_model_name_or_path, options)
+        return cls.adapt(tokenizer, **options)
 
     # The engine, and the backend.
 
     @property
     def anytok(self) -> Tokenizer:
-        """The tokenizer that does the work, with every token that has been added."""
-        return self._link.tokenizer(ALL_PARTS)
+        """The tokenizer that does the work, with the tokens, roles, templates and settings that this one has now."""
+        return settings.as_configured(self, self._link.current())
 
     @property
     def _tokenizer(self) -> Any:
-        return self._link.backend()
+        return self._link.built_backend()
 
     @_tokenizer.setter
     def _tokenizer(self, backend: Any) -> None:
-        self._link = Link(read_backend(backend, self.anytok), self._link.accept)
+        self._link = Link(read_backend(backend, self._link.tokenizer), self._link.accept)
 
     # The vocabulary.
 
     def __len__(self) -> int:
         """Enough rows for an embedding matrix, even if the ids have gaps."""
-        return self._link.tokenizer().vocab_size
+        return self._link.look_up().tokenizer.vocab_size
 
     @property
     def vocab_size(self) -> int:
-        return len(self._link.tokenizer().spec.model.vocab)
+        return len(self._link.tokenizer.spec.model.vocab)
 
     def get_vocab(self) -> dict[str, int]:
-        return dict(self._link.tokenizer().vocabulary)
+        return dict(self._link.look_up().ids)
 
     @property
-    def added_tokens_decoder(self) -> dict[int, AddedToken]:
-        added = sorted(self._link.tokenizer().spec.added_tokens, key=lambda token: token.id)
+    def added_tokens_decoder(self) -> dict[int, Any]:
+        added = sorted(self._link.look_up().tokenizer.spec.added_tokens, key=lambda token: token.id)
         return {token.id: _their_token(token) for token in added}
 
     _added_tokens_decoder = added_tokens_decoder
 
-    def _convert_token_to_id_with_added_voc(self, token: str) -> int | None:
-        vocabulary = self._link.tokenizer().vocabulary
-        return vocabulary.get(token if token in vocabulary else str(self.unk_token))
+    def _ids_of(self, tokens: Any) -> Any:
+        known = self._link.look_up().ids
+        unknown = known.get(str(self._special_tokens_map["unk_token"] or ""))
+        return known.get(tokens, unknown) if isinstance(tokens, str) else [known.get(each, unknown) for each in tokens]
 
-    def _convert_id_to_token(self, index: int) -> str | None:
-        try:
-            return self._link.tokenizer().id_to_token(int(index))
-        except TokenizerError:
-            return None
+    _convert_token_to_id_with_added_voc = _ids_of
 
-    def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
-        if isinstance(ids, Integral):
-            return self._convert_id_to_token(int(ids))
-        skipped = set(self.all_special_ids) if skip_special_tokens else ()
-        return [self._convert_id_to_token(id_) for id_ in map(int, ids) if id_ not in skipped]
+    def _tokens_of(self, ids: Any, skip_special_tokens: bool = False) -> Any:
+        link = self._link.look_up()
+        if type(ids) is not list and isinstance(ids, Integral):
+            return link.tokens.get(int(ids))
+        named = (*self._special_tokens_map.values(), *self._extra_special_tokens) if skip_special_tokens else ()
+        skipped = {link.ids.get(str(token)) for token in named if token is not None}
+        return [link.tokens.get(id_) for id_ in map(int, ids) if id_ not in skipped]
+
+    _convert_id_to_token = _tokens_of
 
     def _add_tokens(self, new_tokens: list[Any], special_tokens: bool = False) -> int:
-        before = self.anytok
         tokens = [_our_token(token, special_tokens) for token in new_tokens if str(token)]
-        after = Tokenizer(deriving.with_added(before.core, tokens))
-        self._link.change(after, lambda backend: backend.add_tokens([_their_token(token) for token in tokens]))
+        before = self._link.current().core
+        if not tokens or (after := deriving.with_added(before, tokens)) is before:
+            return 0
+        self._link.change(Tokenizer(after), lambda backend: backend.add_tokens(list(map(_their_token, tokens))))
         return len(set(after.spec.added_tokens) - set(before.spec.added_tokens))
 
     # Encoding.
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
-        described = self._link.tokenizer(("post_processor",)).spec
+        described = self._link.for_encoding().spec
         slots = described.pair if pair else described.single
         return sum(len(slot.content) for slot in slots if not isinstance(slot.content, str))
 
@@ -169,119 +139,75 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
         before = [self.bos_token_id] if self.add_bos_token and self.bos_token else []
         after = [self.eos_token_id] if self.add_eos_token and self.eos_token else []
         single, pair = template(before, after)
-        changed = Tokenizer(self.anytok.core.derive(single=single, pair=pair, trim_offsets=()))
-        self._link.change(changed, lambda _: TokenizersBackend.update_post_processor(self))
+        changed = Tokenizer(self._link.current().core.derive(single=single, pair=pair, trim_offsets=()))
+        self._link.change(changed, lambda _: Parent.update_post_processor(self))
+
+    def encode(
+        self, text: Any, text_pair: Any = None, add_special_tokens: bool = True, *args: Any, **kwargs: Any
+    ) -> Any:
+        if type(text) is str and text_pair is None and not args and not kwargs:
+            ids = self._link.for_encoding().encode(text, add_special_tokens, not self.split_special_tokens)
+            if len(ids) <= self.model_max_length:  # else the parent warns
+                return ids
+        return super().encode(text, text_pair, add_special_tokens, *args, **kwargs)
+
+    def tokenize(self, text: Any, pair: Any = None, add_special_tokens: bool = False, **kwargs: Any) -> Any:
+        if type(text) is str and pair is None and not kwargs:
+            core = self._link.for_encoding()
+            ids = core.encode(text, add_special_tokens, not self.split_special_tokens)
+            if core.memo(_shown_as_their_text).isdisjoint(ids):
+                return self.convert_ids_to_tokens(ids)
+        return super().tokenize(text, pair, add_special_tokens, **kwargs)
+
+    _encode_plus = encode_plus
 
     def _encode_without_added_tokens(self, text: str) -> list[int]:
-        return (
-            self._link.tokenizer(ENCODING_PARTS).core.memo(_without_added_tokens).encode(text, add_special_tokens=False)
-        )
+        return self._link.for_encoding().memo(_without_added_tokens).encode(text, add_special_tokens=False)
 
-    def _encode_plus(
-        self,
-        text: Any,
-        text_pair: Any = None,
-        add_special_tokens: bool = True,
-        padding_strategy: Any = PaddingStrategy.DO_NOT_PAD,
-        truncation_strategy: Any = TruncationStrategy.DO_NOT_TRUNCATE,
-        max_length: int | None = None,
-        stride: int = 0,
-        is_split_into_words: bool = False,
-        pad_to_multiple_of: int | None = None,
-        padding_side: str | None = None,
-        return_tensors: Any = None,
-        return_token_type_ids: bool | None = None,
-        return_attention_mask: bool | None = None,
-        return_overflowing_tokens: bool = False,
-        return_special_tokens_mask: bool = False,
-        return_offsets_mapping: bool = False,
-        return_length: bool = False,
-        verbose: bool = True,
-        split_special_tokens: bool | None = None,
-        **kwargs: Any,
-    ) -> Any:
-        is_batched, texts, pairs = _as_batch(text, text_pair, is_split_into_words)
-        padding = padding_strategy is not PaddingStrategy.DO_NOT_PAD and padding_strategy.value
-        truncation = truncation_strategy is not TruncationStrategy.DO_NOT_TRUNCATE and truncation_strategy.value
-        if kwargs.get("sanitize_control_tokens"):
-            rows = self._encode_marked_chats(texts, add_special_tokens, max_length if truncation else None)
-            inputs = {"input_ids": rows if is_batched or return_tensors else rows[0]}
-            options = pad_to_multiple_of, padding_side, return_attention_mask, return_tensors
-            return self.pad(inputs, padding_strategy, max_length, *options)
-
-        # What may be ragged is left to transformers to convert, or to refuse.
-        is_direct = return_tensors in ("np", "pt") and (padding == "longest" or (padding and truncation))
-        names = self.model_input_names
-        splits = self.split_special_tokens if split_special_tokens is None else split_special_tokens
-        tokenizer = self._link.tokenizer(ENCODING_PARTS)
-        settings: Any = {
-            "add_special_tokens": add_special_tokens,
-            "parse_special": not splits,
-            "is_split_into_words": is_split_into_words,
-            "padding": padding,
-            "padding_side": padding_side or self.padding_side,
-            "pad_to_multiple_of": (pad_to_multiple_of or None) if padding else None,
-            "truncation": truncation,
-            "truncation_side": self.truncation_side,
-            "max_length": max_length if truncation or padding == "max_length" else None,
-            "stride": stride,
-            "return_tensors": return_tensors if is_direct else None,
-            "return_attention_mask": "attention_mask" in names
-            if return_attention_mask is None
-            else return_attention_mask,
-            "return_token_type_ids": "token_type_ids" in names
-            if return_token_type_ids is None
-            else return_token_type_ids,
-            "return_special_tokens_mask": return_special_tokens_mask,
-            "return_offsets_mapping": return_offsets_mapping,
-            "return_overflowing_tokens": return_overflowing_tokens,
-            "return_length": return_length,
-        }
-        pad_with = self._convert_token_to_id_with_added_voc(self.pad_token) if padding else None
-        columns, encodings = _run(tokenizer.core, texts, pairs, settings, pad_with)
-        if max_length is None:
-            self._eventual_warn_about_too_long_sequence(range(encodings.layout.width), max_length, verbose)
-        if not (is_batched or return_tensors or return_overflowing_tokens):
-            columns = {name: column if name == "length" else column[0] for name, column in columns.items()}
-        tensor_type = None if is_direct else return_tensors
-        output = BatchEncoding(None, encodings, n_sequences=1 if pairs is None else 2)
-        output.data = columns
-        return output.convert_to_tensors(tensor_type)
-
-    def _encode_marked_chats(self, chats: list[str], add_special_tokens: bool, limit: int | None) -> list[list[int]]:
-        if add_special_tokens and self.num_special_tokens_to_add():
-            raise NotImplementedError("sanitize_control_tokens adds no special tokens; let the template write them")
-        kept = slice(limit) if limit is None or self.truncation_side == "right" else slice(-limit, None)
-        return [encode_marked_chat(self, chat)[kept] for chat in chats]
+    def apply_chat_template(self, conversation: Any, *args: Any, **options: Any) -> Any:
+        """The parent's, but for masks, and for `sanitize_control_tokens` in the releases that lack it."""
+        options = dict(zip(_CHAT_OPTIONS, args, strict=False), **options)
+        sanitizes = options.get("sanitize_control_tokens")
+        if sanitizes is None:
+            sanitizes = getattr(self, "sanitize_control_tokens", False) and options.get("tokenize", True)
+        if options.get("return_assistant_tokens_mask") or (
+            sanitizes and "sanitize_control_tokens" not in _CHAT_OPTIONS
+        ):
+            if not options.get("tokenize", True):
+                raise ValueError("return_assistant_tokens_mask and sanitize_control_tokens need tokenize=True")
+            options["sanitize_control_tokens"] = sanitizes
+            return chat.apply_template(self, conversation, **options)
+        return super().apply_chat_template(conversation, **options)
 
     # Decoding.
 
     def _decode(
         self, token_ids: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: Any = None, **_: Any
     ) -> str:
-        if isinstance(token_ids, dict):
-            token_ids = token_ids["input_ids"]
-        tokenizer = self._link.tokenizer(DECODING_PARTS)
-        ids = [token_ids] if isinstance(token_ids, int) else token_ids
-        text = tokenizer.decode(ids, skip_special_tokens, skip_unknown=True)
-        cleans = (
-            self.clean_up_tokenization_spaces if clean_up_tokenization_spaces is None else clean_up_tokenization_spaces
-        )
-        if cleans and (
-            not isinstance(tokenizer.spec.model, spec.BPE)
+        ids = token_ids["input_ids"] if isinstance(token_ids, dict) else token_ids
+        text: str = self._link.for_decoding().decode(ids, skip_special_tokens, True)
+        if clean_up_tokenization_spaces is None:
+            clean_up_tokenization_spaces = self.clean_up_tokenization_spaces
+        return self._cleaned(text) if clean_up_tokenization_spaces else text
+
+    def _cleaned(self, text: str) -> str:
+        if " " in text and (
+            not isinstance(self._link.tokenizer.spec.model, spec.BPE)
             or self.clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output
         ):
             text = self.clean_up_tokenization(text)
         return text
 
-    def convert_tokens_to_string(self, tokens: list[str]) -> str:
-        tokenizer = self._link.tokenizer(DECODING_PARTS)
-        if all(token in tokenizer.vocabulary for token in tokens):
-            return tokenizer.decode([tokenizer.vocabulary[token] for token in tokens])
-        # The engine decodes ids, and these strings have none.
-        return str(super().convert_tokens_to_string(tokens))
+    def _text_of(self, tokens: Any) -> Any:
+        link = self._link.for_decoding().look_up()
+        ids = [link.ids.get(token) for token in tokens]
+        # The engine decodes ids, so strings that have none are left to the backend.
+        return Parent.convert_tokens_to_string(self, tokens) if None in ids else link.decode(ids)
 
-    # Saving.
+    # Training and saving.
+
+    def train_new_from_iterator(self, *args: Any, **kwargs: Any) -> Any:
+        return training.train_new(self, *args, **kwargs)
 
     def save_pretrained(self, *args: Any, **kwargs: Any) -> Any:
         export.tokenizer_json(self.anytok.spec, self._link.accept)  # refuses before the parent has written anything
@@ -290,47 +216,23 @@ class AnytokTokenizer(TokenizersBackend):  # type: ignore[misc]
     def _save_pretrained(
         self, save_directory: Any, file_names: tuple[str, ...], legacy_format: Any = None, filename_prefix: Any = None
     ) -> tuple[str, ...]:
-        """Write tokenizer.json, and name a class that loads it where anytok is not installed."""
-        path = os.path.join(save_directory, f"{filename_prefix}-" * bool(filename_prefix) + "tokenizer.json")
-        settings = json.loads(Path(file_names[0]).read_bytes())
-        settings |= {"tokenizer_class": "PreTrainedTokenizerFast", "padding_side": self.padding_side}
-        contents = {
-            path: export.tokenizer_json(self.anytok.spec, self._link.accept),
-            file_names[0]: json.dumps(settings, indent=2, ensure_ascii=False) + "\n",
-        }
-        replace_files({name: text.encode() for name, text in contents.items()})
-        return (*file_names, path)
+        return (*file_names, files.finish_saving(self, self._link.accept, file_names[0]))
 
 
 def _without_added_tokens(core: Core) -> Core:
     return core.derive(added_tokens=())
 
 
-def _run(
-    core: Core, texts: list[Any], pairs: list[Any] | None, options: CallOptions, pad_with: int | None
-) -> tuple[dict[str, Any], RowEncodings]:
-    def with_overflow() -> RowEncodings:
-        return _run(core, texts, pairs, options | {"return_overflowing_tokens": True}, pad_with)[1]
-
-    batch: Any = call(core, texts, pairs, options, pad_with)
-    return dict(batch), RowEncodings(batch.alignments, with_overflow)
-
-
-def _as_batch(text: Any, pair: Any, split: bool) -> tuple[bool, list[Any], list[Any] | None]:
-    """Whether the input is a batch, its first texts, and any second ones. Errors are of transformers' kind."""
-    if not all(isinstance(side, str | list | tuple) for side in (text, "" if pair is None else pair)):
-        raise ValueError("text input must be a string, a list of strings, or a list of lists of words")
-    try:
-        is_single, (texts, *pairs) = read_shape(text, pair, split)
-    except (TypeError, TokenizerError) as error:
-        raise ValueError(*error.args) from None
-    # One text with an empty pair is no pair.
-    return not is_single, texts, pairs[0] if pairs and (pair or not is_single) else None
+def _shown_as_their_text(core: Core) -> frozenset[int | None]:
+    """The ids for which `tokenize` gives the text that they cover, where that need not be their spelling."""
+    added = core.spec.added_tokens
+    loose = [token.id for token in added if token.lstrip or token.rstrip or token.stage != "raw"]
+    return frozenset([core.spec.model.unk_id, *loose])
 
 
 def _our_token(token: Any, special: bool) -> spec.AddedToken:
     if isinstance(token, str):
-        token = AddedToken(token)
+        token = transformers.AddedToken(token)
     if special:
         # Unless it was given, `normalized` follows from this.
         token.special = True
@@ -338,6 +240,6 @@ def _our_token(token: Any, special: bool) -> spec.AddedToken:
     return spec.AddedToken(0, token.content, token.special, stage, token.single_word, token.lstrip, token.rstrip)
 
 
-def _their_token(token: spec.AddedToken) -> AddedToken:
+def _their_token(token: spec.AddedToken) -> Any:
     flags = {name: getattr(token, name) for name in ("special", "single_word", "lstrip", "rstrip")}
-    return AddedToken(token.content, normalized=token.stage != "raw", **flags)
+    return transformers.AddedToken(token.content, normalized=token.stage != "raw", **flags)

@@ -1,0 +1,1 @@
+include "compiled/small_calls.py"

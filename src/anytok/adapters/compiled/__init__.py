@@ -1,0 +1,1 @@
+"""Python files that Cython compiles into `anytok.adapters._compiled`."""
