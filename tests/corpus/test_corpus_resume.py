@@ -1,6 +1,7 @@
 """Nothing is lost, and nothing is overwritten."""
 
 import gzip
+import json
 import os
 import signal
 import subprocess
@@ -169,3 +170,105 @@ def test_a_first_version_manifest_opens_and_a_later_one_is_refused(tmp_path):
     (tmp_path / "manifest.json").write_text(stored.replace('"version": 1', '"version": 99'))
     with pytest.raises(TokenizerError, match="upgrade anytok"):
         read_manifest(tmp_path)
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The names of the files that are encoded."""
+    read_blocks, names = unit.read_blocks, set()
+
+    def read(piece, *rest):
+        names.add(os.path.basename(piece.source.path))
+        return read_blocks(piece, *rest)
+
+    monkeypatch.setattr(unit, "read_blocks", read)
+    return names
+
+
+ARRANGEMENTS = [{}, {"max_length": 100, "pack": True}, {"shuffle": 1, "validation": 0.1}]
+
+
+@pytest.mark.parametrize("options", ARRANGEMENTS)
+def test_any_damaged_shard_is_written_again(run, tmp_path, options):
+    manifest = run(**options)
+    whole = shards.contents(tmp_path / "out")
+    for shard in manifest.shards[0], manifest.shards[-1]:
+        victim = tmp_path / "out" / shard.files[0].name
+        victim.write_bytes(bytes(victim.stat().st_size))
+        run(**options)
+        assert shards.contents(tmp_path / "out") == whole
+
+
+@posix
+@pytest.mark.parametrize("victim", [".anytok/train-2-0.run", "train/shard-000006-00000.bin"])
+def test_a_killed_shuffle_resumes_to_the_same_bytes(run, tmp_path, victim):
+    options = {"shuffle": 1, "validation": 0.1, "max_length": 100, "pack": True}
+    run("whole", **options)
+    flags = ["--shuffle", "1", "--validation", "0.1", "--max-length", "100", "--pack"]
+    assert run.in_process("import dying", *flags, DIE_AT=victim, DIED=str(tmp_path / "died")).returncode == -signal.SIGKILL
+    run(**options)
+    assert shards.contents(tmp_path / "out") == shards.contents(tmp_path / "whole")
+
+
+@posix
+def test_the_workers_of_a_killed_run_end_with_it(run, tmp_path):
+    """They hold its lock and its pipes, so otherwise this would wait for ever."""
+    run.inputs[1:] = []
+    run.inputs[0].write_text("".join(json.dumps(record) + "\n" for record in shards.conversations(100)))
+    preamble = "import dying, anytok.corpus.runners as runners; runners._LEAST_FOR_PROCESSES = 0"
+    flags = ["--chat", "-t", zoo.folder("smollm2"), "--threads", "2"]
+    killed = run.in_process(preamble, *flags, DIE_AT="shard-000001-00000.parquet", DIED=str(tmp_path / "died"))
+    assert killed.returncode == -signal.SIGKILL
+    assert run(tokenizer=shards.tokenizer("smollm2"), chat=True).documents == 100
+
+
+@pytest.mark.parametrize("options", ARRANGEMENTS[:2])
+def test_new_files_are_added_without_redoing_the_rest(run, tmp_path, encoded, options):
+    first = run(**options)
+    for name in ("0.jsonl", "c.jsonl"):
+        (tmp_path / name).write_bytes(shards.jsonl(DOCUMENTS[:50]))
+        encoded.clear()
+        manifest = run(inputs=f"{tmp_path}/*.jsonl*", **options)
+        assert encoded == {name} and manifest.shards[: len(first.shards)] == first.shards
+    assert manifest.documents == 700 and run(inputs=f"{tmp_path}/*.jsonl*", **options) == manifest
+    if not options:
+        assert shards.read(tmp_path / "out") == shards.expected(DOCUMENTS + DOCUMENTS[:50] * 2)
+
+
+def test_a_shuffled_folder_takes_no_new_file(run, tmp_path):
+    run(inputs=run.inputs[:1], shuffle=1)
+    with pytest.raises(TokenizerError, match=r"b\.jsonl\.gz is new, and a shuffle"):
+        run(shuffle=1)
+
+
+@pytest.mark.parametrize("complete", [False, True])
+def test_touching_and_moving_redo_nothing(run, interrupted, tmp_path, encoded, complete):
+    run("whole")
+    if complete:
+        run()
+    (tmp_path / "moved").mkdir()
+    inputs = [path.rename(tmp_path / "moved" / path.name) for path in run.inputs]
+    for path in inputs:
+        os.utime(path, (1, 1))
+    first = (tmp_path / "out").rename(tmp_path / "there") / "shard-000000-00000.bin"
+    before = first.stat()
+    encoded.clear()
+    manifest = run("there", inputs=inputs)
+    assert bool(encoded) != complete and first.stat().st_mtime_ns == before.st_mtime_ns
+    assert manifest.shards == read_manifest(tmp_path / "whole").shards and manifest.inputs[0].name == str(inputs[0])
+
+
+@pytest.mark.parametrize("added", [False, True])
+@pytest.mark.parametrize("mended", [False, True])
+def test_the_file_that_stopped_a_run_may_be_mended_or_left_out(run, tmp_path, encoded, added, mended):
+    if added:
+        run()
+    bad = tmp_path / "c.jsonl"
+    bad.write_bytes(shards.jsonl(DOCUMENTS[:300]) + b"?\n")
+    with pytest.raises(TokenizerError, match="line 301"):
+        run(inputs=[*run.inputs, bad])
+    bad.write_bytes(shards.jsonl(DOCUMENTS[100:300]))
+    encoded.clear()
+    manifest = run(inputs=run.inputs + [bad] * mended)
+    assert "a.jsonl" not in encoded and manifest.complete
+    assert shards.read(tmp_path / "out") == shards.expected(DOCUMENTS + DOCUMENTS[100:300] * mended)

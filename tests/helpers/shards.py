@@ -26,6 +26,15 @@ def texts(count, seed=0):
     return TEXTS + ["".join(pick.choices(WORDS, k=pick.randrange(60))) for _ in range(count - len(TEXTS))]
 
 
+def conversations(count):
+    pick = random.Random(0)
+
+    def message(role):
+        return {"role": role, "content": "".join(pick.choices(WORDS[:3] + WORDS[5:8], k=pick.randrange(1, 30)))}
+
+    return [{"messages": list(map(message, ["user", "assistant"] * pick.randint(1, 2)))} for _ in range(count)]
+
+
 def jsonl(documents):
     return "".join(json.dumps({"text": text}, ensure_ascii=bool(len(text) % 2)) + "\n" for text in documents).encode()
 
@@ -68,4 +77,4 @@ def _rows(ids, ends):
 
 
 def contents(folder):
-    return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
+    return {path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
