@@ -1,8 +1,10 @@
 import gzip
+import json
 import os
 import subprocess
 import sys
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,7 +14,7 @@ import shards
 import zoo
 
 from anytok import TokenizerError
-from anytok.corpus import count_tokens, write_shards
+from anytok.corpus import count_tokens, driver, runners, write_shards
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux", reason="kills with SIGKILL, and reserves ports as Linux allows"
@@ -34,7 +36,7 @@ def cluster():
             assert address.startswith("127.0.0.1:")
 
             def run(*arguments):
-                command = [sys.executable, "-m", "anytok", "corpus", *arguments, "-t", zoo.folder("gpt2")]
+                command = [sys.executable, "-m", "anytok", "corpus", "-t", zoo.folder("gpt2"), *arguments]
                 return subprocess.run(
                     [*command, "--ray", address], env=environment, capture_output=True, text=True, check=False
                 )
@@ -56,6 +58,38 @@ def test_ray_gives_the_same_bytes_though_a_worker_is_killed(cluster, tmp_path):
     assert cluster.died.exists()
     assert shards.contents(tmp_path / "ray") == shards.contents(tmp_path / "local")
     assert shards.read(tmp_path / "ray") == shards.expected(documents)
+
+
+def test_ray_shuffles_and_packs_conversations_to_the_same_bytes(cluster, tmp_path):
+    path = tmp_path / "a.jsonl"
+    path.write_text("".join(json.dumps(record) + "\n" for record in shards.conversations(200)))
+    options = {"max_length": 512, "shuffle": 7, "validation": 0.1, "shard_size": 20_000}
+    write_shards(path, shards.tokenizer("smollm2"), tmp_path / "local", chat=True, pack=True, **options)
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    done = cluster(path, "-t", zoo.folder("smollm2"), "-o", tmp_path / "ray", "--chat", "--pack", *flags)
+    assert done.returncode == 0, done.stderr
+    assert shards.contents(tmp_path / "ray") == shards.contents(tmp_path / "local")
+
+
+def test_a_nodes_copy_may_have_another_time_but_not_other_bytes(tmp_path, monkeypatch):
+    path, copy = tmp_path / "a.jsonl", tmp_path / "copy"
+    path.write_bytes(shards.jsonl(["one"]))
+
+    def on_another_node(function, shared, units, address):
+        for unit in units:
+            pieces = [piece._replace(source=piece.source._replace(path=str(copy))) for piece in unit.pieces]
+            yield function(shared, unit._replace(pieces=pieces))
+
+    monkeypatch.setattr(runners, "run_on_ray", on_another_node)
+    monkeypatch.setattr(driver, "connected", nullcontext)
+    copy.write_bytes(shards.jsonl(["two"]))
+    os.utime(copy, (1, 1))
+    with pytest.raises(TokenizerError, match=r"another version of .*a\.jsonl"):
+        write_shards(path, shards.tokenizer(), tmp_path / "out", ray="auto")
+    copy.write_bytes(path.read_bytes())
+    os.utime(copy, (1, 1))
+    write_shards(path, shards.tokenizer(), tmp_path / "out", ray="auto")
+    assert shards.read(tmp_path / "out") == shards.expected(["one"])
 
 
 def test_a_workers_error_is_one_line(cluster, tmp_path):
