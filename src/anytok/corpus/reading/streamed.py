@@ -35,18 +35,18 @@ def csv_records(text: TextIO, name: str, separator: str, reading: Reading) -> Re
         separators, head = [named[1]], head[1:]
     # A spreadsheet has no nested fields, but the JSON in a cell may.
     wanted = [reading.field, reading.field.partition(".")[0]] if reading.field else CHAT_FIELDS[:4]
-    separator, above, names = _find_header(head, separators, list(wanted), name)
+    dialect, above, names = _find_header(head, separators, list(wanted), name)
     used = {*wanted, *(CHAT_FIELDS if reading.chat else ())}
     if twice := [column for column in used if column and names.count(column) > 1]:
         raise TokenizerError(f"{name} has several columns {twice[0]!r}; rename all but one")
     least = max(at for at, column in enumerate(names) if column) + 1
     number = 0
     try:
-        for number, cells in enumerate(csv.reader(chain(head, lines), delimiter=separator, strict=True), 1):
+        for number, cells in enumerate(csv.reader(chain(head, lines), strict=True, **dialect), 1):
             if number <= above + 1 or not any(map(str.strip, cells)):
                 yield None, 0
             elif len(cells) < least or any(cells[len(names) :]):
-                cause = f"it has {len(cells)} cells and the header {len(names)}; a text with {separator!r} needs quotes"
+                cause = f"it has {len(cells)} cells and the header {len(names)}; a text with a separator needs quotes"
                 yield TokenizerError(cause), 0
             else:
                 record = {column: cell for column, cell in zip(names, cells, strict=False) if column in used}
@@ -55,19 +55,20 @@ def csv_records(text: TextIO, name: str, separator: str, reading: Reading) -> Re
         raise TokenizerError(f"{name}, row {number + 1}: its quotes do not pair up ({error}); mend the file") from None
 
 
-def _find_header(head: list[str], separators: list[str], wanted: list[str], name: str) -> tuple[str, int, list[str]]:
-    """The separator by which a wanted column appears, the rows above the header, and the names of the columns."""
+def _find_header(head: list[str], separators: list[str], wanted: list[str], name: str) -> tuple[Any, int, list[str]]:
+    """The dialect in which a wanted column appears, the rows above the header, and the names of the columns."""
     spelt = {column.casefold(): column for column in (*CHAT_FIELDS, *wanted)}
     for separator in separators:
         has_title = False
         for above, cells in enumerate(csv.reader(head, delimiter=separator)):
-            names = [cell if cell in wanted else spelt.get(cell.strip().casefold(), cell) for cell in cells]
+            names = [cell if cell in wanted else spelt.get(cell.strip().strip('"').casefold(), cell) for cell in cells]
             if exact := {cell for cell in cells if cell in wanted}:
                 names = [cell if new in exact else new for cell, new in zip(cells, names, strict=True)]
             filled = sum(map(bool, cells))
             # Under a title, a lone cell may as well be a text.
             if any(column in names for column in wanted) and (filled > 1 or not has_title):
-                return separator, above, names
+                is_spaced = filled > 1 and all(cell.startswith(" ") for cell in cells[1:] if cell)
+                return {"delimiter": separator, "skipinitialspace": is_spaced}, above, names
             if filled > 1:
                 break
             has_title = has_title or filled > 0
