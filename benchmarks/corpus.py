@@ -68,7 +68,8 @@ dataset = datasets.Dataset.from_json(source, cache_dir=output)
 packed = SFTTrainer(model, config, train_dataset=dataset, processing_class=tokenizer).train_dataset
 figures = [time.perf_counter() - start, sum(os.times()[:4]) - used]
 labels = pc.list_flatten(packed.data["labels"])
-json.dump([*figures, len(labels), pc.sum(pc.not_equal(labels, -100)).as_py(), len(packed)], open(output + "/figures.json", "w"))
+figures += len(labels), pc.sum(pc.not_equal(labels, -100)).as_py(), len(packed)
+json.dump(figures, open(output + "/figures.json", "w"))
 """
 LOOP = """
 import os, sys, anytok
@@ -184,7 +185,9 @@ def time_chat(args, scratch):
         return measure([*ANYTOK, "corpus", path, *options, *more], scratch / "anytok")
 
     def show(name, seconds, processor, peak, *counts):
-        tokens, learnt, rows = counts or attrgetter("tokens", "learnt_tokens", "rows")(read_manifest(scratch / "anytok"))
+        tokens, learnt, rows = counts or attrgetter("tokens", "learnt_tokens", "rows")(
+            read_manifest(scratch / "anytok")
+        )
         figures = f"{seconds:8.2f} {processor:7.1f} {peak / 1e6:8.0f} {tokens:12,} {learnt:12,}"
         print(f"{name:24} {figures} {tokens / rows / LENGTH:7.2%}", flush=True)
 
@@ -196,7 +199,9 @@ def time_chat(args, scratch):
         peak = measure([args.trl, "-c", TRL, source, args.tokenizer, scratch / "trl", str(LENGTH)], scratch / "trl")[2]
         seconds, processor, *counts = json.loads((scratch / "trl/figures.json").read_text())
         show("TRL", seconds, processor, peak, *counts)
-        print(f"TRL takes {seconds / best[0]:.1f} times as long, and {processor / best[1]:.1f} times the processor time")
+        print(
+            f"TRL takes {seconds / best[0]:.1f} times as long, and {processor / best[1]:.1f} times the processor time"
+        )
     larger = repeated(source, 10, scratch)
     show("anytok, ten times", *ours(larger))
     show("the same with --shuffle", *ours(larger, "--shuffle", "7"))

@@ -88,9 +88,14 @@ def test_a_folder_is_shown_largest_first_however_it_is_batched(tmp_path, monkeyp
     texts = {f"t/{number:02}": text.replace("\0", "") for number, text in enumerate(shards.texts(40))}
     save(texts)
     assert main(["count", "t", "-t", str(zoo.folder("bert"))]) == 0
-    counts = sorted(((shards.tokenizer("bert").count(text), name) for name, text in texts.items()), key=lambda each: -each[0])
+    counts = sorted(
+        ((shards.tokenizer("bert").count(text), name) for name, text in texts.items()), key=lambda each: -each[0]
+    )
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert lines == [*([str(number), name] for number, name in counts), [str(sum(number for number, _ in counts)), "total"]]
+    assert lines == [
+        *([str(number), name] for number, name in counts),
+        [str(sum(number for number, _ in counts)), "total"],
+    ]
 
 
 @pytest.mark.parametrize("path", ["data/my file", "my data/my file", "C:\\data\\my file"])
@@ -107,10 +112,29 @@ def test_the_files_are_those_that_git_sees(tmp_path, monkeypatch):
     subprocess.run(["git", "init", "-q"], env=environment, check=True)
     folders = ["", "a/", "b/", "a/a/", "a/b/"]
     save({folder + name: "" for folder in folders for name in ("x.log", "y.py", "c")})
-    patterns = ["*.log", "a", "a/", "/a", "b/", "a/b", "a/*", "a/**", "**/c", "*", "*/", "y.py", "a/**/y.py", "?", "[ab]"]
+    patterns = [
+        "*.log",
+        "a",
+        "a/",
+        "/a",
+        "b/",
+        "a/b",
+        "a/*",
+        "a/**",
+        "**/c",
+        "*",
+        "*/",
+        "y.py",
+        "a/**/y.py",
+        "?",
+        "[ab]",
+    ]
     pick = random.Random(0)
     for _ in range(150):
-        rules = {f"{folder}.gitignore": [pick.choice(["", "!"]) + pick.choice(patterns) for _ in range(pick.randrange(4))] for folder in folders[:2]}
+        rules = {
+            f"{folder}.gitignore": [pick.choice(["", "!"]) + pick.choice(patterns) for _ in range(pick.randrange(4))]
+            for folder in folders[:2]
+        }
         save({name: "\n".join(lines) for name, lines in rules.items()})
         command = ["git", "ls-files", "--others", "--exclude-standard"]
         seen = subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout.split()

@@ -205,7 +205,9 @@ def test_a_killed_shuffle_resumes_to_the_same_bytes(run, tmp_path, victim):
     options = {"shuffle": 1, "validation": 0.1, "max_length": 100, "pack": True}
     run("whole", **options)
     flags = ["--shuffle", "1", "--validation", "0.1", "--max-length", "100", "--pack"]
-    assert run.in_process("import dying", *flags, DIE_AT=victim, DIED=str(tmp_path / "died")).returncode == -signal.SIGKILL
+    assert (
+        run.in_process("import dying", *flags, DIE_AT=victim, DIED=str(tmp_path / "died")).returncode == -signal.SIGKILL
+    )
     run(**options)
     assert shards.contents(tmp_path / "out") == shards.contents(tmp_path / "whole")
 

@@ -85,7 +85,7 @@ SAVED_AS = {
     "titled.csv": table(above="Reviews,\r\n\r\n"),
     "spaced.csv": table(("ID", " Text ", "")),
     "one.csv.gz": gzip.compress(table(("text",), quoting=csv.QUOTE_ALL, lineterminator="\r")),
-    "roomy.csv": table(quoting=csv.QUOTE_ALL).replace(b'"id","', b'"id", "').replace(b'"1","', b'"1", "'),
+    "roomy.csv": table(quoting=csv.QUOTE_ALL).replace(b'"id","', b'"id", "').replace(b'"0","', b'"0", "'),
     "a.tsv": table(delimiter="\t"),
     "stream.arrow": arrow(ROWS),
     "file.feather": arrow(ROWS, pa.ipc.new_file),
@@ -108,7 +108,7 @@ def test_unicode_text_of_windows_is_named_and_then_read(name):
 
 
 def test_a_json_array_may_be_cut_anywhere_by_the_reading():
-    rows = [{"text": "x" * number + "é\\\"]", "n": 10**number} for number in range(700)]
+    rows = [{"text": "x" * number + 'é\\"]', "n": 10**number} for number in range(700)]
     save({"a.json": json.dumps([*rows, 1234567] * 3).encode()})
     data = Dataset("a.json", skip_bad=True)
     assert list(data) == [row["text"] for row in rows] * 3
@@ -149,7 +149,10 @@ def test_nested_fields(name, field, monkeypatch):
 
 def test_a_field_with_a_dot_in_its_name_goes_first_and_a_null_struct_is_bad():
     rows = [{"a.b": "flat", "a": {"b": "nested"}}]
-    assert list(Dataset(save({"a.jsonl": json.dumps(rows[0]).encode(), "a.parquet": parquet(rows)}), field="a.b")) == ["flat"] * 2
+    assert (
+        list(Dataset(save({"a.jsonl": json.dumps(rows[0]).encode(), "a.parquet": parquet(rows)}), field="a.b"))
+        == ["flat"] * 2
+    )
     with pytest.raises(TokenizerError, match="row 2: its text is null"):
         list(Dataset(save({"b.parquet": parquet([{"a": {"b": "x"}}, {"a": None}])}), field="a.b"))
 
@@ -235,7 +238,12 @@ def test_a_folder_of_mixed_kinds_is_ambiguous(inputs, stray):
 def test_a_folder_as_datasets_saves_it():
     for split in ("train", "test"):
         beside = {"state.json": b"{}", "dataset_info.json": b"{}", "cache-0123456789abcdef.arrow": arrow(ROWS)}
-        save({f"d/{split}/{name}": content for name, content in (beside | {"data-00000-of-00001.arrow": arrow(ROWS)}).items()})
+        save(
+            {
+                f"d/{split}/{name}": content
+                for name, content in (beside | {"data-00000-of-00001.arrow": arrow(ROWS)}).items()
+            }
+        )
     save({"d/dataset_dict.json": b"{}"})
     assert list(Dataset("d/train")) == DOCUMENTS
     with pytest.raises(TokenizerError, match=r"several splits \(test, train\)"):

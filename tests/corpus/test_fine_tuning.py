@@ -58,7 +58,10 @@ def test_each_conversation_has_its_ids_and_mask(run, format):
     ids, mask = rows[0]
     if format == "parquet":
         labels = [id_ if learnt else -100 for id_, learnt in zip(ids, mask, strict=True)]
-        assert pq.read_table("out/shard-000000-00000.parquet").to_pylist()[0] == {"input_ids": list(ids), "labels": labels}
+        assert pq.read_table("out/shard-000000-00000.parquet").to_pylist()[0] == {
+            "input_ids": list(ids),
+            "labels": labels,
+        }
     else:
         assert shards.read(Path("out")) == [list(ids) for ids, _ in rows]
         assert Path("out/shard-000000-00000.mask").read_bytes().startswith(bytes(mask))
@@ -87,7 +90,10 @@ def test_only_the_completion_is_learnt(run):
 
 def with_tool(name, argument):
     call = {"name": name, "arguments": {argument: "x"}}
-    tool = {"type": "function", "function": {"name": name, "parameters": {"properties": {argument: {"type": "string"}}}}}
+    tool = {
+        "type": "function",
+        "function": {"name": name, "parameters": {"properties": {argument: {"type": "string"}}}},
+    }
     calling = {"role": "assistant", "content": "", "tool_calls": [{"type": "function", "function": call}]}
     return {"messages": [QUESTION, calling, {"role": "tool", "content": "1"}, ANSWER], "tools": [tool]}
 
@@ -97,7 +103,10 @@ def test_tools_in_json_sharegpt_and_parquet(run):
     rows = [expected(record["messages"], "qwen2.5", tools=record["tools"]) for record in records]
     turns = [("human", QUESTION["content"]), ("function_call", '{"name": "clock", "arguments": {"zone": "x"}}')]
     turns += [("observation", "1"), ("gpt", "Hello")]
-    sharegpt = {"conversations": [{"from": who, "value": what} for who, what in turns], "tools": json.dumps(records[1]["tools"])}
+    sharegpt = {
+        "conversations": [{"from": who, "value": what} for who, what in turns],
+        "tools": json.dumps(records[1]["tools"]),
+    }
     run([*records, sharegpt], model="qwen2.5", chat=True)
     assert documents("out") == [*rows, rows[1]]
     # Parquet gives each call the arguments of the other too, as nulls.
@@ -151,8 +160,8 @@ def test_packing_keeps_each_conversation_whole_and_fills_the_rows(run, format):
     "draw",
     [
         lambda pick: pick.randint(1, 4096),
-        lambda pick: pick.randint(1024, 2048),
-        lambda pick: pick.randint(880, 1200),
+        lambda pick: pick.randint(700, 1500),
+        lambda pick: min(max(int(pick.gauss(1400, 400)), 1), 4096),
         lambda pick: min(int(pick.lognormvariate(6, 1)) + 1, 4096),
     ],
 )
@@ -163,6 +172,11 @@ def test_best_fit_fills_awkward_lengths(draw):
     assert sorted(index for row in rows for index in row) == list(range(2000))
     assert max(sum(lengths[index] for index in row) for row in rows) <= 4096
     assert sum(lengths) / (4096 * len(rows)) >= 0.97
+
+
+def test_short_documents_are_kept_for_those_that_they_can_join():
+    assert sorted(map(len, packing.best_fit([25] * 30 + [33] * 21 + [24, 26] * 5, 100))) == [3] * 7 + [4] * 10
+    assert len(packing.best_fit([20] * 20 + [40] * 40 + [49] * 20, 100)) == 30
 
 
 def test_packing_in_many_windows(run, monkeypatch):
@@ -194,7 +208,9 @@ def test_a_shuffle_mixes_the_whole_corpus(run):
 
     numbers = order("out", 0)
     assert sorted(numbers) == list(range(3000)) and numbers != order("other", 1)
-    assert abs(np.corrcoef(numbers, range(3000))[0, 1]) < 0.06 and abs(np.corrcoef(numbers[1:], numbers[:-1])[0, 1]) < 0.06
+    assert (
+        abs(np.corrcoef(numbers, range(3000))[0, 1]) < 0.06 and abs(np.corrcoef(numbers[1:], numbers[:-1])[0, 1]) < 0.06
+    )
     assert len({number // 300 for number in numbers[:100]}) == 10
 
 
@@ -202,9 +218,14 @@ def test_a_duplicate_is_never_on_both_sides(run):
     manifest = run(CONVERSATIONS * 2, chat=True, validation=0.2, shard_size=30_000)
     train, validation = documents("out"), documents("out", "validation")
     assert not set(train) & set(validation) and len(train) + len(validation) == 600
-    assert 70 < len(validation) == manifest.validation_documents < 170
+    assert len(validation) == manifest.validation_documents > 0
     run([], "shuffled", chat=True, validation=0.2, shuffle=3)
     assert Counter(documents("shuffled", "validation")) == Counter(validation)
+
+
+def test_the_share_that_is_held_out(run):
+    manifest = run([{"text": str(number)} for number in range(20_000)], model="gpt2", validation=0.2)
+    assert manifest.validation_documents == pytest.approx(4000, rel=0.05)
 
 
 def test_the_bytes_are_the_same_on_any_number_of_cores(run, monkeypatch):
@@ -213,7 +234,9 @@ def test_the_bytes_are_the_same_on_any_number_of_cores(run, monkeypatch):
     for threads in (1, 3):
         run(CONVERSATIONS, f"out{threads}", threads=threads, **options)
     assert shards.contents(Path("out1")) == shards.contents(Path("out3"))
-    assert Counter(documents("out1") + documents("out1", "validation")) == Counter(expected(record["messages"]) for record in CONVERSATIONS)
+    assert Counter(documents("out1") + documents("out1", "validation")) == Counter(
+        expected(record["messages"]) for record in CONVERSATIONS
+    )
 
 
 @pytest.mark.parametrize(
@@ -250,4 +273,8 @@ def test_counting_shows_lengths_and_the_share_that_is_learnt(run, capsys):
     assert all(bin["documents"] == sum(bin["from"] <= n <= bin["to"] for n in lengths) for bin in figures["histogram"])
     assert main(command) == 0
     output = capsys.readouterr().out
-    assert f"({figures['learnt_tokens'] / sum(lengths):.1%})" in output and "█" in output and f"max {max(lengths)}" in output
+    assert (
+        f"({figures['learnt_tokens'] / sum(lengths):.1%})" in output
+        and "█" in output
+        and f"max {max(lengths)}" in output
+    )

@@ -21,7 +21,9 @@ DOCUMENTS = shards.texts(100)
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("a.jsonl").write_bytes(shards.jsonl(DOCUMENTS))
-    return lambda tokenizer=None, **options: write_shards("a.jsonl", tokenizer or shards.tokenizer(), "out", shard_size=4000, **options)
+    return lambda tokenizer=None, **options: write_shards(
+        "a.jsonl", tokenizer or shards.tokenizer(), "out", shard_size=4000, **options
+    )
 
 
 @pytest.mark.parametrize(("prefix", "suffix"), [([], [50256]), ([50256], []), ([50256], [50256])])
@@ -29,7 +31,10 @@ def run(tmp_path, monkeypatch):
 def test_every_format_opens(run, format, prefix, suffix, monkeypatch):
     monkeypatch.setattr(Parquet, "GROUP_TOKENS", 200)
     run(format=format, prefix=prefix, suffix=suffix)
-    opened, rows = pickle.loads(pickle.dumps(open_shards("out"))), shards.expected(DOCUMENTS, prefix=prefix, suffix=suffix)
+    opened, rows = (
+        pickle.loads(pickle.dumps(open_shards("out"))),
+        shards.expected(DOCUMENTS, prefix=prefix, suffix=suffix),
+    )
     assert len(opened) == len(rows) and opened.verify()
     assert [row.ids.tolist() for row in opened] == rows
     last = opened[np.int64(-1)]

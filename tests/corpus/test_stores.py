@@ -57,7 +57,9 @@ def stored(store, folder):
 
 
 @pytest.mark.parametrize(
-    "options", [{"format": "parquet"}, {"shuffle": 1, "validation": 0.2, "max_length": 50, "pack": True}], ids=["a", "b"]
+    "options",
+    [{"format": "parquet"}, {"shuffle": 1, "validation": 0.2, "max_length": 50, "pack": True}],
+    ids=["a", "b"],
 )
 def test_a_store_resumes_to_the_bytes_of_a_disk(store, tmp_path, monkeypatch, options):
     folder, publish = f"bucket/{tmp_path.name}", ShardOutlet.publish
@@ -100,7 +102,9 @@ class Site(BaseHTTPRequestHandler):
 
     def do_GET(self):
         path = unquote(urlsplit(self.path).path)
-        entries = [{"type": "file", "path": name, "size": len(content), "oid": "0" * 40} for name, content in FILES.items()]
+        entries = [
+            {"type": "file", "path": name, "size": len(content), "oid": "0" * 40} for name, content in FILES.items()
+        ]
         asked = unquote(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode())
         if "/paths-info/" in path:
             content = json.dumps([entry for entry in entries if entry["path"] in asked]).encode()
@@ -133,14 +137,23 @@ def site():
 def test_a_url_with_no_length(site, tmp_path):
     write_shards([f"{site}/stream/a.jsonl", f"{site}/stream/b.jsonl.gz"], shards.tokenizer(), tmp_path, shard_size=3000)
     assert shards.read(tmp_path) == shards.expected(DOCUMENTS * 2)
-    assert list(Dataset([f"{site}/c.parquet", f"{site}/stream/d.csv", f"{site}/a.jsonl"])) == [*DOCUMENTS, "Hi", *DOCUMENTS]
+    assert list(Dataset([f"{site}/c.parquet", f"{site}/stream/d.csv", f"{site}/a.jsonl"])) == [
+        *DOCUMENTS,
+        "Hi",
+        *DOCUMENTS,
+    ]
     with pytest.raises(TokenizerError, match="gives no length"):
         list(Dataset(f"{site}/stream/c.parquet"))
 
 
 def test_a_dataset_on_the_hub(site, tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
-    environment |= {"HF_ENDPOINT": site, "HF_HOME": str(tmp_path / "home"), "HF_HUB_DISABLE_TELEMETRY": "1", "no_proxy": "*"}
+    environment |= {
+        "HF_ENDPOINT": site,
+        "HF_HOME": str(tmp_path / "home"),
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "no_proxy": "*",
+    }
     inputs = ["hf://datasets/org/set/*.jsonl*", "hf://datasets/org/set/c.parquet"]
     command = [sys.executable, "-m", "anytok", "corpus", *inputs, "-t", zoo.folder("gpt2"), "-o", tmp_path / "out"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

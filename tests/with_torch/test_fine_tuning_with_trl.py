@@ -16,7 +16,7 @@ from anytok.corpus import Dataset, open_shards, write_shards
 
 CONVERSATIONS = shards.conversations(12)
 LENGTH = 256
-# TRL needs these tags to find the assistant's tokens. Our shards are made with the model's own template, which has none.
+# TRL needs these tags to find the assistant's tokens. The shards are made with the model's own template.
 TAGGED = (
     "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face<|im_end|>\n"
     "{% for message in messages %}{{ '<|im_start|>' + message.role + '\n' }}"
@@ -43,8 +43,16 @@ def losses(dataset, folder, **options):
     model = LlamaForCausalLM(LlamaConfig(vocab_size=49152, initializer_range=0.5, use_cache=False, **sizes))
     tokenizer = AutoTokenizer.from_pretrained(zoo.folder("smollm2"), chat_template=TAGGED)
     steps = {"max_steps": 2, "per_device_train_batch_size": 64, "learning_rate": 0.05, "logging_steps": 1}
-    quiet = {"use_cpu": True, "bf16": False, "report_to": "none", "save_strategy": "no", "gradient_checkpointing": False}
-    trainer = SFTTrainer(model, SFTConfig(folder, **steps, **quiet, **options), train_dataset=dataset, processing_class=tokenizer)
+    quiet = {
+        "use_cpu": True,
+        "bf16": False,
+        "report_to": "none",
+        "save_strategy": "no",
+        "gradient_checkpointing": False,
+    }
+    trainer = SFTTrainer(
+        model, SFTConfig(folder, **steps, **quiet, **options), train_dataset=dataset, processing_class=tokenizer
+    )
     trainer.train()
     return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
 
@@ -68,7 +76,9 @@ def test_datasets_finds_both_splits_and_we_read_what_it_saves(write, tmp_path):
         assert list(loaded[split]["labels"]) == [row["labels"].tolist() for row in open_shards(folder, split)]
     datasets.Dataset.from_list(CONVERSATIONS).save_to_disk(tmp_path / "saved", num_shards=2)
     datasets.load_from_disk(tmp_path / "saved").map(lambda record: {"more": 1})
-    assert list(Dataset(tmp_path / "saved", field="messages.0.content")) == [record["messages"][0]["content"] for record in CONVERSATIONS]
+    assert list(Dataset(tmp_path / "saved", field="messages.0.content")) == [
+        record["messages"][0]["content"] for record in CONVERSATIONS
+    ]
     write_shards(tmp_path / "saved", shards.tokenizer("smollm2"), tmp_path / "again", chat=True, validation=0.3)
     assert [row.ids.tolist() for row in open_shards(tmp_path / "again")] == list(loaded["train"]["input_ids"])
 
@@ -77,7 +87,9 @@ def test_megatron_reads_packed_rows_with_the_mask_beside_them(write):
     folder = write(format="megatron", max_length=LENGTH, pack=True)
     rows, dataset = open_shards(folder), IndexedDataset(f"{folder}/shard-000000-00000")
     assert [dataset[at].tolist() for at in range(len(dataset))] == [row.ids.tolist() for row in rows]
-    assert np.array_equal(np.fromfile(f"{folder}/shard-000000-00000.mask", bool), np.concatenate([row.mask for row in rows]))
+    assert np.array_equal(
+        np.fromfile(f"{folder}/shard-000000-00000.mask", bool), np.concatenate([row.mask for row in rows])
+    )
 
 
 def test_a_data_loader_with_workers(write):

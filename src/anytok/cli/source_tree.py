@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
 
 # Says whether a path is ignored, is included again, or is not mentioned. A folder's path ends with "/".
 Rule = Callable[[str], bool | None]
@@ -57,24 +56,36 @@ def _rules(base: str, name: str = ".gitignore") -> list[Rule]:
         lines = [line for line in file.read().split("\n") if line.strip() and not line.startswith("#")]
     if not lines:
         return []
-    from pathspec import GitIgnoreSpec
-
-    patterns: list[Any] = []
-    for line in lines:
-        try:
-            # The folder itself is not ignored by `folder/**`, so a later line may include some of its files again.
-            patterns += GitIgnoreSpec.from_lines([re.sub(r"/\*\*\s*$", "/**/*", line)], backend="simple").patterns
-        except (ValueError, re.error):
-            continue  # as git does
-    spec = GitIgnoreSpec(patterns, backend="simple")
+    patterns = list(filter(None, map(_pattern, reversed(lines))))
     # Most paths match no pattern, which one search finds out far sooner than one for each.
-    sources = [pattern.regex.pattern.replace("?P<ps_d>", "?:") for pattern in patterns if pattern.regex]
+    sources = [regex.pattern for regex, _, _ in patterns]
     anywhere = [source.removeprefix(_AT_ANY_DEPTH) for source in sources if source.startswith(_AT_ANY_DEPTH)]
     others = [source for source in sources if not source.startswith(_AT_ANY_DEPTH)]
     may_match = re.compile("|".join([f"(?:^|/)(?:{'|'.join(anywhere) or '(?!)'})", *others])).search
 
     def rule(path: str) -> bool | None:
-        relative = path[len(base) :]
-        return spec.check_file(relative).include if path.startswith(base) and relative and may_match(relative) else None
+        if path.startswith(base) and may_match(relative := path[len(base) :].rstrip("/")):
+            for regex, ignores, needs_folder in patterns:
+                if regex.fullmatch(relative) and (path.endswith("/") or not needs_folder):
+                    return ignores
+        return None
 
     return [rule]
+
+
+def _pattern(line: str) -> tuple[re.Pattern[str], bool, bool] | None:
+    """What matches a path itself, whether that is then ignored, and whether it must be a folder.
+
+    pathspec also lets a pattern decide on all that is below a path, where git asks again at each level.
+    """
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+    needs_folder = line.rstrip(" ").endswith("/")
+    glob = re.sub(r"/\*\* *$", "/**/*", line.rstrip(" ")[:-1] if needs_folder else line)
+    try:
+        source, ignores = GitIgnoreSpecPattern.pattern_to_regex(glob)
+        if source is None:
+            return None
+        return re.compile(".+" if source == "." else source.replace("?P<ps_d>", "?:")), bool(ignores), needs_folder
+    except (ValueError, re.error):
+        return None  # Git passes over what is no pattern.

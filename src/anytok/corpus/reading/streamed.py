@@ -60,14 +60,15 @@ def _find_header(head: list[str], separators: list[str], wanted: list[str], name
     spelt = {column.casefold(): column for column in (*CHAT_FIELDS, *wanted)}
     for separator in separators:
         has_title = False
-        for above, cells in enumerate(csv.reader(head, delimiter=separator)):
+        rows = csv.reader(head, delimiter=separator)
+        for above, cells in enumerate(rows):
             names = [cell if cell in wanted else spelt.get(cell.strip().strip('"').casefold(), cell) for cell in cells]
             if exact := {cell for cell in cells if cell in wanted}:
                 names = [cell if new in exact else new for cell, new in zip(cells, names, strict=True)]
             filled = sum(map(bool, cells))
             # Under a title, a lone cell may as well be a text.
             if any(column in names for column in wanted) and (filled > 1 or not has_title):
-                is_spaced = filled > 1 and all(cell.startswith(" ") for cell in cells[1:] if cell)
+                is_spaced = filled > 1 and all(cell.startswith(" ") for cell in cells[1:] + next(rows, [])[1:2] if cell)
                 return {"delimiter": separator, "skipinitialspace": is_spaced}, above, names
             if filled > 1:
                 break

@@ -13,6 +13,7 @@ _WINDOW_TOKENS, _WINDOW_ROWS = 1 << 21, 256
 _SLACK = 0.01
 # How many of a window's emptiest rows wait for later documents, and how many documents a search for a better fit tries.
 _WAITING_ROWS, _CANDIDATES = 8, 96
+_SHARES_APART = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65)
 
 
 class Slicer:
@@ -73,10 +74,27 @@ class Packer(Slicer):
 def best_fit(lengths: list[int], capacity: int) -> list[list[int]]:
     """Rows of indices, each starting with that of its longest document.
 
+    If short documents are scarce, the longest use them up and leave the middling ones none. So where the rows are not
+    full enough, it also tries packing some of the longest apart from the rest.
+    """
+    order = np.argsort(lengths, kind="stable").tolist()
+    rows = _fill_rows(order[:], lengths, capacity)
+    for share in _SHARES_APART:
+        if sum(lengths) >= (1 - 2 * _SLACK) * capacity * (len(rows) - 1):
+            break
+        cut = int(len(order) * (1 - share))
+        rows = min(
+            rows, _fill_rows(order[:cut], lengths, capacity) + _fill_rows(order[cut:], lengths, capacity), key=len
+        )
+    return rows
+
+
+def _fill_rows(order: list[int], lengths: list[int], capacity: int) -> list[list[int]]:
+    """Empties `order`, which has indices from the shortest document to the longest.
+
     A row takes the longest document that is left, and then again and again the one that fits best. Where lengths are
     much alike that leaves a gap, so then it looks for a set of documents that fills the row better.
     """
-    order = np.argsort(lengths, kind="stable").tolist()
     left = [lengths[index] for index in order]
     rows = []
     while left:
