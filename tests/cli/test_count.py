@@ -15,7 +15,7 @@ import pytest
 import shards
 import zoo
 
-from anytok.cli import count, main
+from anytok.cli import count, files, main
 from anytok.cli.source_tree import tree_files
 
 DOCUMENTS = ["Hello, world", "naïve\r\n分词", ""]
@@ -37,8 +37,8 @@ def run(request, capsys, monkeypatch, tmp_path):
     return run
 
 
-def save(files):
-    for name, content in files.items():
+def save(contents):
+    for name, content in contents.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
@@ -83,8 +83,8 @@ def test_a_source_tree(run):
 
 def test_a_folder_is_shown_largest_first_however_it_is_batched(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(count, "SMALL_FILE_BYTES", 100)
-    monkeypatch.setattr(count, "BATCH_BYTES", 300)
+    monkeypatch.setattr(files, "SMALL_FILE_BYTES", 100)
+    monkeypatch.setattr(count, "BATCH_FILES", 7)
     texts = {f"t/{number:02}": text.replace("\0", "") for number, text in enumerate(shards.texts(40))}
     save(texts)
     assert main(["count", "t", "-t", str(zoo.folder("bert"))]) == 0

@@ -7,22 +7,25 @@ import os
 import re
 import sys
 from array import array
-from codecs import BOM_UTF8
-from itertools import accumulate, pairwise
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import accumulate
+from threading import Thread
 
 from anytok.cli import options, sources
 from anytok.cli.encode import encode_blocks
 from anytok.cli.files import Files
 from anytok.errors import TokenizerError
+from anytok.support.cores import available_cores
 from anytok.support.terminal import escape
-from anytok.support.text_files import is_plain_start
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from anytok import Tokenizer
 
-# Files up to the first size are read whole, and counted together on all cores once they have the second.
-SMALL_FILE_BYTES, BATCH_BYTES = 1 << 16, 4 << 20
+# How many small files are counted together, on all cores.
+BATCH_FILES = 512
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -80,44 +83,45 @@ def _shown(name: str) -> str:
 
 
 def _count_files(files: Files, tokenizer: Tokenizer, args: argparse.Namespace) -> list[tuple[str | None, int]]:
-    counts: dict[int, int] = {}
-    batch: dict[int, bytes] = {}
-
     def count_rows(data: memoryview, bounds: memoryview) -> memoryview:
         """Where each text's tokens start, and the last one's end."""
         starts = tokenizer.core.encode_utf8(data, bounds, args.add_special_tokens, args.parse_special, None)[1]
         return memoryview(starts).cast("B").cast("q")
 
-    def count_alone(index: int) -> None:
-        path = files.paths[index]
+    def count_alone(path: str) -> int | None:
         if files.is_dataset(path):
-            counts[index] = sum(count_rows(texts.data, texts.bounds.data)[-1] for texts in files.batches(path))
-        else:
+            return sum(count_rows(texts.data, texts.bounds.data)[-1] for texts in files.batches(path))
+        if not files.is_binary(path):
             with files.skipping(path):
-                counts[index] = sum(map(len, encode_blocks(tokenizer, sources.read_file(path, args.encoding), args)))
+                return sum(map(len, encode_blocks(tokenizer, sources.read_file(path, args.encoding), args)))
+        return None
 
-    def count_batch() -> None:
-        bounds = array("q", accumulate(map(len, batch.values()), initial=0))
-        try:
-            starts = count_rows(memoryview(b"".join(batch.values())), memoryview(bounds))
-            counts.update(zip(batch, (end - start for start, end in pairwise(starts)), strict=True))
-        except TokenizerError:
-            for index in batch:
-                count_alone(index)
-        batch.clear()
+    def count_together(first: int, contents: list[bytes | None]) -> None:
+        """A file that has no content here is left to be counted alone, and so are all if any is not UTF-8."""
+        plain = [content or b"" for content in contents]
+        with suppress(TokenizerError, MemoryError):
+            starts = count_rows(memoryview(b"".join(plain)), memoryview(array("q", [0, *accumulate(map(len, plain))])))
+            for at, content in enumerate(contents):
+                found[first + at] = None if content is None else starts[at + 1] - starts[at]
 
-    held = 0
-    for index, path in enumerate(files.paths):
-        content = files.head(path, SMALL_FILE_BYTES + 1)
-        if content is not None and files.is_binary(path, content):
-            continue
-        if content is None or len(content) > SMALL_FILE_BYTES or args.encoding or not is_plain_start(content):
-            count_alone(index)
-            continue
-        batch[index] = content.removeprefix(BOM_UTF8)
-        if (held := held + len(content)) >= BATCH_BYTES:
-            held = 0
-            count_batch()
-    count_batch()
-    named = ((files.paths[index], counts[index]) for index in sorted(counts))
-    return [(None if path == sources.STANDARD_INPUT else path, count) for path, count in named]
+    found: list[int | None] = [None] * len(files.paths)
+    counting = None
+    for first in range(0, len(found), BATCH_FILES):
+        # Opening the files takes as long as counting them, so one batch is counted while the next is read.
+        contents = list(map(files.plain_content, files.paths[first : first + BATCH_FILES]))
+        if counting:
+            counting.join()
+        counting = _in_background(partial(count_together, first, contents), first + BATCH_FILES < len(found))
+    counts = (
+        (path, count_alone(path) if count is None else count) for path, count in zip(files.paths, found, strict=True)
+    )
+    return [(None if path == sources.STANDARD_INPUT else path, count) for path, count in counts if count is not None]
+
+
+def _in_background(work: Callable[[], None], is_worth_a_thread: bool) -> Thread | None:
+    if is_worth_a_thread and available_cores() > 1:
+        with suppress(RuntimeError):
+            (thread := Thread(target=work)).start()
+            return thread
+    work()
+    return None

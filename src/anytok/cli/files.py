@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import stat
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,7 +13,7 @@ from anytok.cli import sources
 from anytok.cli.source_tree import tree_files
 from anytok.errors import TokenizerError
 from anytok.support.terminal import complain
-from anytok.support.text_files import COLUMNAR_FORMATS, compression_of, format_of
+from anytok.support.text_files import COLUMNAR_FORMATS, compression_of, format_of, is_plain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # Git takes a file for binary if it has a NUL within this many bytes.
 BINARY_PROBE_BYTES = 8000
+SMALL_FILE_BYTES = 1 << 16
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 class Files:
@@ -33,8 +35,8 @@ class Files:
         self._args = args
         self.paths: list[str] = []
         self.has_folder = False
-        self._in_tree: set[str] = set()
-        self._regular: set[str] = set()
+        # Unlike a pipe, these can be opened twice. Each says whether it was found in a folder.
+        self._rereadable: dict[str, bool] = {}
         self._units: dict[str, tuple[Dataset, Unit]] = {}
         self._datasets: list[Dataset] = []
         self._binaries = 0
@@ -63,7 +65,7 @@ class Files:
             else:
                 self.paths.append(path)
                 if stat.S_ISREG(status.st_mode) and not compression_of(path):
-                    self._regular.add(path)
+                    self._rereadable[path] = False
             identities.append((status.st_dev, status.st_ino or os.path.realpath(path)))
         if self.has_folder:
             firsts: dict[object, str] = {}
@@ -77,7 +79,7 @@ class Files:
             raise TokenizerError(f"the folder {folder} has no files; name one that holds text")
         paths = [entry.path for entry in entries]
         self.paths += paths
-        self._in_tree.update(paths)
+        self._rereadable = dict.fromkeys(paths, True) | self._rereadable
         self.has_folder = True
         return [
             (entry.stat().st_dev, entry.stat().st_ino)
@@ -111,27 +113,27 @@ class Files:
         dataset, unit = self._units[path]
         return dataset.batches(unit)
 
-    def head(self, path: str, size: int) -> bytes | None:
-        """The first bytes of a file, unless it can be read only once or must be unpacked."""
-        if path not in self._in_tree and path not in self._regular:
+    def plain_content(self, path: str) -> bytes | None:
+        """The bytes of a small file in which nothing speaks against UTF-8 text, or else None."""
+        if path not in self._rereadable or self._args.encoding:
             return None
-        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        descriptor = os.open(path, _READING)
         try:
-            head = os.read(descriptor, size)
-            # Some file systems give less than is asked for before the end.
-            while len(head) < size and (more := os.read(descriptor, size - len(head))):
-                head += more
-            return head
+            content = os.read(descriptor, SMALL_FILE_BYTES)
+            return None if os.read(descriptor, 1) or not is_plain(content) else content.removeprefix(BOM_UTF8)
         finally:
             os.close(descriptor)
 
-    def is_binary(self, path: str, head: bytes) -> bool:
+    def is_binary(self, path: str) -> bool:
         """Whether to leave out a file of a source tree, which is then counted for the `report`."""
-        if path not in self._in_tree or (head.find(0, 0, BINARY_PROBE_BYTES) < 0 and not head.startswith(b"%PDF-")):
+        if not self._rereadable.get(path):
             return False
+        with open(path, "rb") as file:
+            head = file.read(BINARY_PROBE_BYTES)
         is_wide = head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or "16" in (self._args.encoding or "")
-        self._binaries += not is_wide
-        return not is_wide
+        is_binary = (0 in head and not is_wide) or head.startswith(b"%PDF-") or compression_of(path) is not None
+        self._binaries += is_binary
+        return is_binary
 
     @contextmanager
     def skipping(self, path: str) -> Iterator[None]:
@@ -139,7 +141,7 @@ class Files:
             yield
         except TokenizerError as error:
             if not self._args.skip_bad:
-                if path in self._in_tree:
+                if self._rereadable.get(path):
                     raise TokenizerError(f"{error}, or pass --skip-bad to leave it out") from None
                 raise
             self._bad.append(str(error))
@@ -149,7 +151,7 @@ class Files:
         for path in self.paths:
             if self.is_dataset(path):
                 yield path, (text for texts in self.batches(path) for text in texts.strings())
-            elif not self.is_binary(path, self.head(path, BINARY_PROBE_BYTES) or b""):
+            elif not self.is_binary(path):
                 text = None
                 with self.skipping(path):
                     text = "".join(sources.read_file(path, self._args.encoding))

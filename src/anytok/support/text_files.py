@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import codecs
 import io
-import os
+import re
 import sys
 
 from anytok.errors import TokenizerError
 from anytok.support import lfs
-from anytok.support.extras import require
-from anytok.support.imports import imported
+from anytok.support.imports import imported, importing
 
 INPUT_FORMATS = {
     "jsonl": (".jsonl", ".json", ".ndjson", ".jsonlines"),
@@ -34,13 +33,17 @@ _SIGNATURES = {
     b"PK\x03\x04": "a zip archive or a workbook, not text; unpack it, or save it as CSV",
 }
 _STARTS = tuple(_SIGNATURES)
-_SUSPECT_STARTS = (*_STARTS, b"version ", codecs.BOM_UTF8 + b"version ")
 _BELOW_SPACE = bytes(range(0x20))
 _CONTROLS = _BELOW_SPACE.translate(None, b"\t\n\r\x1b")
+_SUSPECT_START = re.compile(rb"(?:\xef\xbb\xbf)?version h|BZh|%PDF-|.{0,7}[^\t\n\r -\xff]", re.DOTALL)
+
+
+def _suffix(name: str) -> str:
+    return name[name.rfind(".") :].lower()
 
 
 def compression_of(name: str) -> str | None:
-    return _COMPRESSIONS.get(name[name.rfind(".") :].lower())
+    return _COMPRESSIONS.get(_suffix(name))
 
 
 def plain_name(name: str) -> str:
@@ -49,7 +52,7 @@ def plain_name(name: str) -> str:
 
 
 def format_of(name: str) -> str | None:
-    return _FORMAT_BY_SUFFIX.get(os.path.splitext(plain_name(name))[1].lower())
+    return _FORMAT_BY_SUFFIX.get(_suffix(plain_name(name)))
 
 
 def decompressed(file: io.BufferedReader, name: str) -> io.BufferedReader:
@@ -60,6 +63,9 @@ def decompressed(file: io.BufferedReader, name: str) -> io.BufferedReader:
         return file
     if compression != "zstd":
         return io.BufferedReader(imported(compression).open(file), 1 << 16)
+    with importing:
+        from anytok.support.extras import require
+
     zstd = require("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd", "corpus")
     # `zstd --long=31` has a window of 2 GiB, and the default allows 128 MiB.
     return io.BufferedReader(zstd.open(file, options={zstd.DecompressionParameter.window_log_max: 31}), 1 << 16)
@@ -73,9 +79,9 @@ def check_start(head: bytes, name: str, encoding: str | None) -> None:
         raise TokenizerError(f"{name} is UTF-16 or binary; if it is text, name its encoding, as in --encoding utf-16")
 
 
-def is_plain_start(head: bytes) -> bool:
-    """A quick test, which is true only of a head that is no LFS pointer and that `check_start` passes."""
-    return not (head.startswith(_SUSPECT_STARTS) or _is_wide(head[:256]))
+def is_plain(content: bytes) -> bool:
+    """A quick test, which is true of a whole file in UTF-8 only if that is no LFS pointer and passes `check_start`."""
+    return 0 not in content and _SUSPECT_START.match(content) is None
 
 
 def _is_wide(head: bytes) -> bool:
