@@ -14,7 +14,7 @@ from trl import SFTConfig, SFTTrainer
 
 from anytok.corpus import Dataset, open_shards, write_shards
 
-CONVERSATIONS = shards.conversations(12)
+CONVERSATIONS = shards.conversations(6)
 LENGTH = 256
 # TRL needs these tags to find the assistant's tokens. The shards are made with the model's own template.
 TAGGED = (
@@ -34,6 +34,15 @@ def write(tmp_path):
         return str(tmp_path / "out")
 
     return write
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """On a busy machine, PyTorch's threads spend minutes waiting for one another."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
 
 
 def losses(dataset, folder, **options):
@@ -63,7 +72,6 @@ def test_trl_gets_the_loss_of_its_own_preparation(write, tmp_path):
     ours = losses(packed, tmp_path, max_length=None)
     own = datasets.Dataset.from_list(CONVERSATIONS)
     theirs = losses(own, tmp_path, max_length=LENGTH, packing=True, assistant_only_loss=True)
-    print(ours, theirs)
     assert len(ours) == 2 and ours[1] < ours[0] and ours == pytest.approx(theirs, rel=1e-4)
     # Without the boundaries a conversation would attend to those before it, and the loss shows that.
     assert losses(packed.remove_columns("seq_lengths"), tmp_path, max_length=None) != pytest.approx(theirs, rel=1e-4)

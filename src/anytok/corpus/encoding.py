@@ -1,7 +1,6 @@
 """From a block of records to the documents of each split."""
 
 from array import array
-from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,7 +14,8 @@ from anytok.corpus.loss import LossMeter
 from anytok.corpus.manifest import Counts, Options
 from anytok.corpus.reading.blocks import Block
 from anytok.corpus.reading.records import Parsed, Texts, read_objects, read_texts, utf8
-from anytok.tokenizer import Tokenizer
+from anytok.errors import TokenizerError
+from anytok.support.imports import importing
 
 
 class Encoded(NamedTuple):
@@ -53,8 +53,16 @@ class BlockEncoder(NamedTuple):
         return _affixed_once(documents, options) if options.parse_special else documents, counts
 
     def chat_encoder(self, setting: dict[str, Any]) -> Any:
-        shared: dict[str, Any] = {"template": self.template, "parse_special": self.options.parse_special}
-        return partial(Tokenizer(self.core).chat, **shared, **setting)
+        with importing:
+            from anytok.chat.conversation import ChatEncoder
+
+        template, parses, strict = self.template, self.options.parse_special, self.options.strict
+        try:
+            return ChatEncoder(
+                self.core, template=template, parse_special=parses, strict=strict, add_stop_token=True, **setting
+            )
+        except TypeError as error:
+            raise TokenizerError(str(error)) from None
 
     def _encode_chats(self, block: Block) -> Parsed[tuple[Documents, Counts]]:
         ids, lengths, learnt = array("I"), [], []
@@ -65,7 +73,7 @@ class BlockEncoder(NamedTuple):
             if (key := repr(setting)) not in encoders:
                 encoders[key] = self.chat_encoder(setting)
             chat = encoders[key](messages)
-            learnt.extend([len(ids) + at for at, bit in enumerate(chat.assistant_mask) if bit])
+            learnt.extend([slice(len(ids) + run.start, len(ids) + run.stop) for run in chat.learnt])
             ids.fromlist(chat.ids)
             lengths.append(len(chat.ids))
             return utf8(chat.text)
