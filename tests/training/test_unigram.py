@@ -24,6 +24,7 @@ from anytok._kernel import (
     Segmenter,
     Segments,
     WordCounts,
+    spell_repeats,
 )
 
 TEXTS = [text[:5000] for text in topics.values()]
@@ -62,12 +63,13 @@ def test_seeds_are_the_maximal_repeats(seed):
         for part, count in counts.items()
         if len(part) == 1 or (count >= 3 and all("" in side[part] or len(side[part]) > 1 for side in (before, after)))
     }
-    occurrences = Occurrences(segments_of(words), 16)
+    segments = segments_of(words)
+    occurrences = Occurrences(segments, 16)
     finder = RepeatFinder(occurrences, 3)
     for char in occurrences.groups:
         finder(char)
     found = np.frombuffer(finder.found, REPEAT_FIELDS)
-    assert sorted(zip(map(bytes.decode, occurrences.spell(found)), found["count"], strict=True)) == sorted(
+    assert sorted(zip(map(bytes.decode, spell_repeats(segments, found)), found["count"], strict=True)) == sorted(
         expected.items()
     )
 

@@ -7,6 +7,7 @@ expectation-maximization, and drops those without which the text would grow by t
 from collections.abc import Callable, Iterable, Set
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from anytok._kernel import (
     RepeatFinder,
     Segments,
     WordCounts,
+    spell_repeats,
 )
 from anytok.spec import Unigram
 from anytok.training.goal import Goal
@@ -70,7 +72,9 @@ def _learn(words: WordCounts, goal: Goal, old: dict[str, float]) -> dict[str, fl
             pieces = list(compress(pieces, kept.tolist()))
             counts = estimator.expect(counts[kept])
             advance(1)
-    scored = zip(map(bytes.decode, pieces), estimator.scores(counts).tolist(), strict=True)
+    scores = estimator.scores(counts)
+    del estimator, segments
+    scored = zip(map(bytes.decode, pieces), scores.tolist(), strict=True)
     return dict(sorted(scored, key=lambda item: (-item[1], item[0])))
 
 
@@ -87,30 +91,34 @@ def _survey(segments: Segments) -> tuple[int, float]:
 
 def _seeds(segments: Segments, goal: Goal, once: int, old: Set[str]) -> tuple[list[bytes], Floats]:
     """The alphabet and the most promising substrings, each with the number of characters that it covers in the text."""
-    occurrences = Occurrences(segments, min(goal.max_token_length or DEFAULT_PIECE_CHARS, MOST_PIECE_CHARS))
     taken = {piece.encode() for piece in (*goal.taken, *old)}
     wanted = max(SEEDS_PER_PIECE * goal.count, LEAST_SEEDS)
     # What occurs only once serves only to fill a vocabulary that is too large for its text.
     for least in (2 * once, 1):
-        repeats = _best_repeats(occurrences, max(least, goal.min_frequency), once, wanted + len(taken), goal.threads)
+        repeats = _best(_repeats(segments, goal, max(least, goal.min_frequency)), once, wanted + len(taken))
         repeats = repeats[: max(np.searchsorted(repeats["size"].cumsum(), MOST_SEED_BYTES), goal.count + len(taken))]
-        covered = repeats["count"].astype(float) * repeats["chars"]
-        seeds = dict.fromkeys(map(str.encode, goal.alphabet), 0.0)
-        seeds.update(zip(occurrences.spell(repeats), covered.tolist(), strict=True))
-        pieces = [piece for piece in seeds if piece not in taken][:wanted]
+        pieces = spell_repeats(segments, repeats)
+        absent = sorted(set(map(str.encode, goal.alphabet)).difference(pieces))
+        is_new = [piece not in taken for piece in pieces]
+        pieces = [*absent, *compress(pieces, is_new)][:wanted]
         if len(pieces) >= goal.count:
             break
-    return pieces, np.array([seeds[piece] for piece in pieces])
+    covered = repeats["count"].astype(float) * repeats["chars"]
+    return pieces, np.concatenate([np.zeros(len(absent)), covered[is_new]])[:wanted]
 
 
-def _best_repeats(occurrences: Occurrences, least: int, once: int, most: int, threads: int) -> NDArray[np.void]:
+def _repeats(segments: Segments, goal: Goal, least: int) -> NDArray[np.void]:
+    occurrences = Occurrences(segments, min(goal.max_token_length or DEFAULT_PIECE_CHARS, MOST_PIECE_CHARS))
+    make_finder = partial(RepeatFinder, occurrences, min(least, 1 << 63))
+    found = [finder.found for finder in _in_threads(make_finder, occurrences.groups, goal.threads)]
+    del occurrences, make_finder  # the largest table of all
+    return np.concatenate([_array(each, REPEAT_FIELDS) for each in found])
+
+
+def _best(repeats: NDArray[np.void], once: int, most: int) -> NDArray[np.void]:
     """The single characters, and then the best first."""
-    least = min(least, 1 << 63)
-    finders = _in_threads(lambda: RepeatFinder(occurrences, least), occurrences.groups, threads)
-    repeats = np.concatenate([_array(finder.found, REPEAT_FIELDS) for finder in finders])
-    del finders
     # Length counts for little, since a long substring is mostly spelt by a few other pieces.
-    worth = (repeats["count"] - float(once)) * np.sqrt(np.sqrt(repeats["chars"] - 1.0))
+    worth = (repeats["count"].astype(np.float32) - once) * np.sqrt(np.sqrt(repeats["chars"] - np.float32(1)))
     worth[repeats["chars"] == 1] = np.inf
     if len(repeats) > most:
         contending = worth >= np.partition(worth, -most)[-most]

@@ -98,12 +98,6 @@ class Occurrences:
                 PyErr_CheckSignals()
         return 0
 
-    def spell(self, repeats: "Any") -> list[bytes]:
-        """The text of each of a contiguous array of repeats."""
-        found: pointer[Repeat] = cython.cast(pointer[Repeat], address_of(repeats))
-        text: p_uchar = self.segments.text.data
-        return [text[found[index].start : found[index].start + found[index].size] for index in range(len(repeats))]
-
 
 @cython.final
 @cython.cclass
@@ -234,3 +228,10 @@ class RepeatFinder:
         repeat[0].start, repeat[0].size, repeat[0].chars = start, size, chars
         self.found.size += cython.sizeof(Repeat)
         return 0
+
+
+def spell_repeats(segments: Segments, repeats: "Any") -> list[bytes]:
+    """The text of each of a contiguous array of repeats."""
+    found: pointer[Repeat] = cython.cast(pointer[Repeat], address_of(repeats))
+    text: p_uchar = segments.text.data
+    return [text[found[index].start : found[index].start + found[index].size] for index in range(len(repeats))]
