@@ -16,6 +16,7 @@ import zoo
 import anytok
 from anytok.cli import main
 from anytok.comparison import compare_texts, languages
+from anytok.comparison.changes import changes
 
 THAI = "ภาษาไทยเขียนติดกัน โดยไม่เว้นวรรค"
 MARKUP = '<img src=x onerror="alert(1)"><script>&amp;'
@@ -87,6 +88,48 @@ def test_a_deleted_character_is_lost_and_a_lowercased_one_is_not(models):
     assert anytok.compare("[UNK]", models["bert"], parse_special=True)[0].verdict == "lossless"
     [composed] = anytok.compare("cafe\u0301 ok", models["t5"])
     assert (composed.lost, composed.pieces[0].text) == (0, "cafe\u0301")
+
+
+def test_says_what_changed_and_where(models, command):
+    [bert] = anytok.compare("one Two\nthree  Ten", models["bert"])
+    found = [(change.start, change.before, change.after) for change in bert.changes]
+    assert found == [(4, "T", "t"), (7, "\n", " "), (14, " T", "t")]
+    assert "line 2, column 3: 'T' → 't', and 1 more like it" in command("one\na Two Ten")[1]
+    assert "line 1, column 1: 'T' → 't'" in parse_html(command("Two", "--html")[1])[1]
+    assert json.loads(command("Two", "--json")[1])[1]["changes"] == [
+        {"start": 0, "end": 1, "before": "T", "after": "t"}
+    ]
+
+
+def test_the_changes_turn_the_text_into_its_decoding(models):
+    rng = random.Random(6)
+    others = {name: zoo.folder(name) for name in ("qwen2.5", "llama-2", "xlm-r")}
+    using = models | {name: anytok.load(folder) for name, folder in others.items()}
+    for _ in range(100):
+        text = "".join(generated.text(rng, ["</s>", "[UNK]", " 's", " ."]) for _ in range(rng.choice([1, 1, 12])))
+        for result in anytok.compare(text, using, add_special_tokens=rng.random() < 0.5, parse_special=True):
+            patched = text
+            for change in reversed(result.changes):
+                assert text[change.start : change.end] == change.before != change.after
+                patched = patched[: change.start] + change.after + patched[change.end :]
+            assert patched == result.layout.decoded
+            cut = rng.randint(0, len(text))
+            later = [change for change in changes(result.layout, cut) if change.start > cut]
+            assert later == [change for change in result.changes if change.start > cut]
+
+
+def test_normalizing_is_named_and_is_no_bar_to_winning(models):
+    using = {"gpt2": models["gpt2"], "qwen": anytok.load(zoo.folder("qwen2.5"))}
+    comparison = anytok.compare("\u095bरूर", using)
+    qwen = comparison["qwen"]
+    assert (qwen.lossless, qwen.equivalent, qwen.verdict) == (False, True, "only normalizes")
+    assert list(map(str, qwen.changes)) == ["U+095B → U+091C U+093C"]
+    assert comparison.best is qwen
+    assert [total["files"][0]["fewest"] for total in compare_texts({"a": comparison.text}, using).to_list()] == [
+        False,
+        True,
+    ]
+    assert anytok.compare("ﬁne", models["t5"])[0].verdict == "changes the text"
 
 
 def test_spans_include_the_spaces_that_offsets_trim(models):

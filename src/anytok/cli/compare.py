@@ -6,8 +6,9 @@ import sys
 from collections.abc import Iterator
 
 from anytok.cli import options, sources
+from anytok.cli.files import Files
 from anytok.comparison import DEFAULT_TOKENIZERS, Comparison, Result, Table, compare, compare_texts, languages
-from anytok.comparison.text_view import BOLD, paint, summaries, table, tokens
+from anytok.comparison.text_view import BOLD, FAINT, change_lines, paint, summaries, table, tokens
 from anytok.errors import TokenizerError
 from anytok.sources import could_be_name
 from anytok.support.terminal import complain, escape, wants_colour
@@ -17,6 +18,7 @@ _GIVE_TEXT = "put it after --text or before -t, which takes every word that foll
 
 def configure(parser: argparse.ArgumentParser) -> None:
     sources.add_text(parser)
+    sources.add_records(parser)
     options.add_tokenizers(parser, " ".join(DEFAULT_TOKENIZERS))
     parser.add_argument("--languages", action="store_true", help="compare built-in sentences in several languages")
     parser.add_argument("--relative-to", metavar="FILE", help="give each count as a multiple of this file's")
@@ -68,18 +70,19 @@ def _is_prose(word: str) -> bool:
 
 
 def _compare_many(args: argparse.Namespace) -> Table:
-    baseline = args.relative_to
+    baseline, tokenizers = args.relative_to, args.tokenizers or DEFAULT_TOKENIZERS
     if args.languages:
-        texts = iter(languages.parallel_texts().items())
-        baseline = baseline or languages.BASELINE
-    else:
-        paths = [path for given in args.files for path in sources.files_under(given)]
-        if baseline is not None:
-            same = (path for path in paths if os.path.abspath(path) == os.path.abspath(baseline))
-            baseline = next(same, baseline)
-            paths = paths if baseline in paths else [baseline, *paths]
-        texts = _read_all(paths, args.encoding)
-    outcome = compare_texts(texts, args.tokenizers or DEFAULT_TOKENIZERS, **_switches(args))
+        if sources.reads_records(args):
+            raise TokenizerError(sources.RECORDS_NEED_FILES)
+        outcome = compare_texts(languages.parallel_texts(), tokenizers, **_switches(args))
+        return outcome.relative_to(baseline or languages.BASELINE)
+    files = Files(args.files, args)
+    if baseline is not None:
+        same = [path for path in files.paths if os.path.realpath(path) == os.path.realpath(baseline)]
+        files = files if same else Files([baseline, *args.files], args)
+        baseline = (same or files.paths)[0]
+    outcome = compare_texts(_read_all(files), tokenizers, **_switches(args))
+    files.report()
     return outcome if baseline is None else outcome.relative_to(baseline)
 
 
@@ -87,11 +90,11 @@ def _switches(args: argparse.Namespace) -> dict[str, bool]:
     return {"add_special_tokens": args.add_special_tokens, "parse_special": args.parse_special}
 
 
-def _read_all(paths: list[str], encoding: str | None) -> Iterator[tuple[str, str]]:
+def _read_all(files: Files) -> Iterator[tuple[str, str | Iterator[str]]]:
     try:
-        for done, path in enumerate(paths):
-            _show_progress(f"{done}/{len(paths)} {escape(os.path.basename(path))[:40]}")
-            yield path, "".join(sources.read_file(path, encoding))
+        for done, (path, text) in enumerate(files.documents()):
+            _show_progress(f"{done}/{len(files.paths)} {escape(os.path.basename(path))[:40]}")
+            yield path, text
     finally:
         _show_progress("")
 
@@ -108,5 +111,7 @@ def _lines(outcome: Comparison | Table) -> Iterator[str]:
         return
     for result in outcome:
         if isinstance(result, Result):
-            yield from (paint(escape(result.name), BOLD, colour), tokens(result.layout, colour), "")
+            yield from (paint(escape(result.name), BOLD, colour), tokens(result.layout, colour))
+            yield from (paint(f"  {line}", FAINT, colour) for line in change_lines(result.layout))
+            yield ""
     yield from summaries(outcome, colour)

@@ -10,7 +10,8 @@ from msgspec import structs
 
 from anytok.comparison import csv_view, html_view, text_view
 from anytok.comparison import languages as languages
-from anytok.comparison.results import Failure, Result, Summary, add_up, fewest
+from anytok.comparison.changes import Change
+from anytok.comparison.results import Failure, Result, Summary, Switches, add_up, fewest
 from anytok.comparison.table import Table
 from anytok.encoding.html import NOTEBOOK_CHARS
 from anytok.encoding.pieces import Layout, Piece
@@ -19,6 +20,7 @@ from anytok.loading import load
 from anytok.tokenizer import Tokenizer
 
 __all__ = [
+    "Change",
     "Comparison",
     "Failure",
     "Layout",
@@ -41,8 +43,8 @@ Sources = Source | Iterable[Source] | Mapping[str, Source]
 class Comparison(Sequence[Result | Failure]):
     """One result for each tokenizer, in the order asked, by position or by name."""
 
-    def __init__(self, text: str, results: list[Result | Failure]) -> None:
-        self.text = text
+    def __init__(self, text: str, results: list[Result | Failure], switches: Switches) -> None:
+        self.text, self.switches = text, switches
         self._results = results
 
     def __len__(self) -> int:
@@ -58,24 +60,26 @@ class Comparison(Sequence[Result | Failure]):
     def __getitem__(self, key: int | str | slice) -> Result | Failure | Comparison:
         if isinstance(key, str):
             return {result.name: result for result in reversed(self._results)}[key]
-        return Comparison(self.text, self._results[key]) if isinstance(key, slice) else self._results[key]
+        if isinstance(key, slice):
+            return Comparison(self.text, self._results[key], self.switches)
+        return self._results[key]
 
     @property
     def best(self) -> Result | None:
-        """The first of the results with the fewest tokens, of those that are lossless."""
-        lossless = [result for result in self if isinstance(result, Result) and result.lossless]
-        return min(lossless, key=lambda result: result.count, default=None)
+        """The first of the results with the fewest tokens, of those that keep the text."""
+        keeping = [result for result in self if isinstance(result, Result) and result.equivalent]
+        return min(keeping, key=lambda result: result.count, default=None)
 
     def to_list(self) -> list[dict[str, Any]]:
         """Plain data, fit for JSON: one dict for each tokenizer."""
         return [
-            result.figures()
-            | {"fewest": wins, "ids": list(result.ids), "pieces": [structs.asdict(piece) for piece in result.pieces]}
+            {**result.figures(), **self.switches, "fewest": wins, "ids": list(result.ids)}
+            | {"pieces": list(map(structs.asdict, result.pieces)), "changes": list(map(structs.asdict, result.changes))}
             for result, wins in zip(self, fewest(self), strict=True)
         ]
 
     def to_csv(self) -> str:
-        return csv_view.write([result.figures() for result in self])
+        return csv_view.write([{**result.figures(), **self.switches} for result in self])
 
     def to_html(self) -> str:
         """A whole page, which needs no other file."""
@@ -101,35 +105,38 @@ def compare(
     """
     if not isinstance(text, str):
         raise TypeError(f"compare takes one text, not {type(text).__name__}; for several, call compare_texts")
-    return Comparison(text, [_run(*each, text, add_special_tokens, parse_special) for each in _load_all(tokenizers)])
+    switches = Switches(add_special_tokens=bool(add_special_tokens), parse_special=bool(parse_special))
+    return Comparison(text, [_run(*each, text, switches) for each in _load_all(tokenizers)], switches)
 
 
 def compare_texts(
-    texts: Mapping[str, str] | Iterable[tuple[str, str]],
+    texts: Mapping[str, str | Iterable[str]] | Iterable[tuple[str, str | Iterable[str]]],
     tokenizers: Sources = DEFAULT_TOKENIZERS,
     *,
     add_special_tokens: bool = False,
     parse_special: bool = False,
 ) -> Table:
-    """The figures of each tokenizer for each labelled text. Only one text is held at a time."""
+    """The figures of each tokenizer for each labelled text, or list of documents. One text is held at a time."""
+    switches = Switches(add_special_tokens=bool(add_special_tokens), parse_special=bool(parse_special))
     loaded = _load_all(tokenizers)
     rows = []
     for labelled in texts.items() if isinstance(texts, Mapping) else texts:
         if isinstance(labelled, str):
             raise TypeError("compare_texts takes texts with labels; pass a dict from each label to its text")
         label, text = labelled
-        cells = [add_up(name, [_run(name, each, text, add_special_tokens, parse_special)]) for name, each in loaded]
+        cells = [each if isinstance(each, Failure) else add_up(name, []) for name, each in loaded]
+        for document in [text] if isinstance(text, str) else text:
+            pairs = zip(loaded, cells, strict=True)
+            cells = [add_up(name, [cell, _run(name, each, document, switches)]) for (name, each), cell in pairs]
         rows.append((label, cells))
-    return Table([name for name, _ in loaded], rows)
+    return Table([name for name, _ in loaded], rows, switches=switches)
 
 
-def _run(
-    name: str, tokenizer: Tokenizer | Failure, text: str, add_special_tokens: bool, parse_special: bool
-) -> Result | Failure:
+def _run(name: str, tokenizer: Tokenizer | Failure, text: str, switches: Switches) -> Result | Failure:
     if isinstance(tokenizer, Failure):
         return tokenizer
     try:
-        return Result(name, Layout(tokenizer.core, text, add_special_tokens, bool(parse_special)))
+        return Result(name, Layout(tokenizer.core, text, **switches))
     except TokenizerError as error:
         return Failure(name, str(error))
 

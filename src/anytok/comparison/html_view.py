@@ -31,7 +31,10 @@ def comparison(results: Sequence[Summary | Failure], most_chars: int | None = No
             note = _marked(result, f"error: {result.error}")
         else:
             note = f"{plural(result.count, 'token')} · {_marked(result, result.verdict + ', fewest' * wins)}"
-        body = tokens(result.layout, most_chars) if isinstance(result, Result) else ""
+        body = ""
+        if isinstance(result, Result):
+            changes = (f"<div><small>{as_text(line)}</small></div>" for line in text_view.change_lines(result.layout))
+            body = tokens(result.layout, most_chars) + "".join(changes)
         parts.append(f'<div style="margin:0 0 1em"><div><b>{as_text(result.name)}</b> · {note}</div>{body}</div>')
     return "".join(parts)
 
@@ -46,5 +49,5 @@ def table(table: Table) -> str:
 
 
 def _marked(result: Summary | Failure, text: str) -> str:
-    colour = "inherit" if result.lossless else "#e5484d" if result.lost or result.error else "#b7791f"
+    colour = "inherit" if result.equivalent else "#e5484d" if result.lost or result.error else "#b7791f"
     return f'<span style="color:{colour}">{as_text(text)}</span>'

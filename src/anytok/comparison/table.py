@@ -1,10 +1,10 @@
 """Several tokenizers on several texts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from anytok.comparison import csv_view, html_view, text_view
-from anytok.comparison.results import Failure, Summary, add_up
+from anytok.comparison.results import Failure, Summary, Switches, add_up, fewest
 from anytok.errors import TokenizerError
 
 
@@ -16,12 +16,13 @@ class Table:
     rows: list[tuple[str, list[Summary | Failure]]]
     # The label of the text whose counts the others are divided by.
     baseline: str | None = None
+    switches: Switches = field(default_factory=lambda: Switches(add_special_tokens=False, parse_special=False))
 
     def relative_to(self, label: str) -> "Table":
         """The same table, with each count also as a multiple of the same tokenizer's count for one text."""
         if label not in dict(self.rows):
             raise TokenizerError(f"{label} is not among the texts compared; give one of them as the baseline")
-        return Table(self.names, self.rows, label)
+        return replace(self, baseline=label)
 
     @property
     def totals(self) -> list[Summary | Failure]:
@@ -41,10 +42,22 @@ class Table:
 
     def to_list(self) -> list[dict[str, Any]]:
         """Plain data, fit for JSON: for each tokenizer its totals, and under "files" its figures for each text."""
-        rows = list(zip(self.rows, self.ratios, strict=True))
+        rows = [
+            [
+                {
+                    "file": label,
+                    **cell.figures(),
+                    "ratio": ratio,
+                    "fewest": wins,
+                    "baseline": self.baseline,
+                    **self.switches,
+                }
+                for cell, ratio, wins in zip(row, ratios, fewest(row), strict=True)
+            ]
+            for (label, row), ratios in zip(self.rows, self.ratios, strict=True)
+        ]
         return [
-            total.figures()
-            | {"files": [{"file": label, **row[at].figures(), "ratio": ratios[at]} for (label, row), ratios in rows]}
+            {**total.figures(), **self.switches, "files": [row[at] for row in rows]}
             for at, total in enumerate(self.totals)
         ]
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import cycle
+from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
+from anytok.comparison.changes import Change, changes
 from anytok.comparison.results import Failure, Summary, fewest
 from anytok.encoding.pieces import Layout
-from anytok.support.terminal import escape
+from anytok.support.terminal import escape, plural
 
 if TYPE_CHECKING:
     from anytok.comparison.table import Table
@@ -19,6 +20,7 @@ _TOKEN_STYLES = [f"38;5;16;48;5;{background}" for background in (153, 223, 157, 
 _LOST_STYLE = "38;5;231;48;5;160"
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _BAR_WIDTH = 16
+_MOST_KINDS, _MOST_CHANGES = 8, 10_000
 
 # A cell's text and style.
 Cell = tuple[str, str]
@@ -44,6 +46,22 @@ def tokens(layout: Layout, colour: bool) -> str:
     return "".join(parts).removesuffix("│").rstrip("\n")
 
 
+def change_lines(layout: Layout) -> Iterator[str]:
+    """Each kind of change, with the line and column of its first place and how often it occurs."""
+    found = list(islice(changes(layout), _MOST_CHANGES + 1))
+    kinds: dict[tuple[str, str], list[Change]] = {}
+    for change in found[:_MOST_CHANGES]:
+        kinds.setdefault((change.before, change.after), []).append(change)
+    for first, *others in islice(kinds.values(), _MOST_KINDS):
+        line = layout.text.count("\n", 0, first.start) + 1
+        column = first.start - layout.text.rfind("\n", 0, first.start)
+        yield f"line {line}, column {column}: {first}" + f", and {len(others):,} more like it" * bool(others)
+    if len(kinds) > _MOST_KINDS:
+        yield f"and {plural(len(kinds) - _MOST_KINDS, 'other kind')} of change"
+    if len(found) > _MOST_CHANGES:
+        yield f"these are of the first {_MOST_CHANGES:,} changes"
+
+
 def summaries(results: Sequence[Summary | Failure], colour: bool = False) -> Iterator[str]:
     """A line of figures for each result, with a bar that is hollow if the text does not survive."""
     most = max((result.count or 0 for result in results), default=0) or 1
@@ -53,7 +71,7 @@ def summaries(results: Sequence[Summary | Failure], colour: bool = False) -> Ite
         if isinstance(result, Failure):
             rows.append([name, ("-", ""), ("", ""), ("-", ""), ("-", ""), (f"error: {escape(result.error)}", RED)])
             continue
-        bar = ("█" if result.lossless else "░") * -(-result.count * _BAR_WIDTH // most)
+        bar = ("█" if result.equivalent else "░") * -(-result.count * _BAR_WIDTH // most)
         rates = [(f"{rate:.2f}" if rate else "-", "") for rate in (result.chars_per_token, result.bytes_per_token)]
         verdict = (result.verdict + ", fewest" * wins, _style(result) or GREEN * wins)
         rows.append([name, (f"{result.count:,}", BOLD), (bar, verdict[1]), *rates, verdict])
@@ -77,7 +95,7 @@ def table(table: Table, colour: bool = False) -> Iterator[str]:
 def figure(cell: Summary | Failure, ratio: float | None) -> str:
     if isinstance(cell, Failure):
         return "- "
-    mark = " " if cell.lossless else "!" if cell.lost else "~"
+    mark = " " if cell.equivalent else "!" if cell.lost else "~"
     return (f"{cell.count:,}" if ratio is None else f"{ratio:.2f}×") + mark
 
 
@@ -87,7 +105,7 @@ def key(table: Table) -> str:
 
 
 def _style(result: Summary | Failure) -> str:
-    return "" if result.lossless else RED if result.lost or result.error else YELLOW
+    return "" if result.equivalent else RED if result.lost or result.error else YELLOW
 
 
 def _aligned(rows: list[list[Cell]], sides: str, colour: bool) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from anytok.core import Core
 
 _STARTS_WITH_MARK, _IS_MARK = 1, 2
+# Pieces are made this many at a time, so that reading a few, or all in turn, takes little memory.
+_BATCH = 1024
 
 
 class Piece(Struct, frozen=True, gc=False):
@@ -32,21 +35,21 @@ class Piece(Struct, frozen=True, gc=False):
 
 
 class Layout:
-    """Where one tokenizer's tokens lie in one text."""
+    """Where one tokenizer's tokens lie in one text. `own` is the slice of `ids` without those put around it."""
 
     def __init__(self, core: Core, text: str, add_special_tokens: bool, parse_special: bool | None) -> None:
         ids, self._spans = token_spans(core.memo(_untrimmed), text, add_special_tokens, parse_special)
         self.core, self.text = core, text
         self.ids: NDArray[np.uint32] = np.frombuffer(ids, np.uint32)
         prefix, suffix = core.affixes(add_special_tokens)
-        self._own = slice(len(prefix), len(self.ids) - len(suffix))
-        self._spans[self._own.stop :] = len(text)
+        self.own = slice(len(prefix), len(self.ids) - len(suffix))
+        self._spans[self.own.stop :] = len(text)
         if (marks := core.memo(_word_marks)) is not None:
-            _return_spaces(text, self._spans[self._own], marks[self.ids[self._own]])
+            _return_spaces(text, self._spans[self.own], marks[self.ids[self.own]])
 
     @cached_property
     def decoded(self) -> str:
-        decode, own = self.core.decoder.decode, self.ids[self._own]
+        decode, own = self.core.decoder.decode, self.ids[self.own]
         decoded = decode(own)
         if decoded.startswith(" ") and decoded[1:] == self.text:
             # In llama2.c it is BOS that takes the dummy space away again.
@@ -55,15 +58,16 @@ class Layout:
         return decoded
 
     @cached_property
-    def unknown(self) -> list[int]:
-        """The indices of the unknown tokens. Where the text spells that token out, nothing is unknown."""
-        unk_id = self.core.spec.model.unk_id
-        if unk_id is None:
-            return []
-        found = np.flatnonzero(self.ids[self._own] == unk_id) + self._own.start
-        spelling = self.core.vocabulary.token(unk_id)
-        spans = zip(found.tolist(), self._spans[found].tolist(), strict=True)
-        return [index for index, (start, end) in spans if self.text[start:end] != spelling]
+    def unknown(self) -> NDArray[np.bool_]:
+        """Which tokens are the unknown token. Where the text spells that token out, nothing is unknown."""
+        found = np.zeros(len(self.ids), bool)
+        if (unk_id := self.core.spec.model.unk_id) is None:
+            return found
+        found[self.own] = self.ids[self.own] == unk_id
+        if (spelling := self.core.vocabulary.token(unk_id)) in self.text:
+            for index in np.flatnonzero(found):
+                found[index] = self.text[slice(*self._spans[index])] != spelling
+        return found
 
     @cached_property
     def _skipped(self) -> frozenset[str]:
@@ -81,50 +85,65 @@ class Layout:
             except TokenizerError:  # it reached a model that has no unknown token
                 return False
 
-        return frozenset(char for char in set(self.text) if char.isspace() or is_deleted(char))
+        distinct = map(chr, np.unique(_code_points(self.text)))
+        return frozenset(char for char in distinct if char.isspace() or is_deleted(char))
 
     @cached_property
     def lost(self) -> int:
         """How many characters, blanks apart, are deleted or lie under an unknown token."""
-        known, at = [], 0
-        for start, end in self._spans[self.unknown].tolist():
-            known.append(self.text[at:start])
-            at = max(at, end)
-        deleted = dict.fromkeys(map(ord, self._skipped))
-        if not known and all(char.isspace() for char in self._skipped):
+        blanks = [ord(char) for char in self._skipped if char.isspace()]
+        if len(blanks) == len(self._skipped) and not self.unknown.any():
             return 0
-        return _count_visible(self.text) - _count_visible("".join([*known, self.text[at:]]).translate(deleted))
+        chars = _code_points(self.text)
+        # For each character, the furthest end of an unknown token that starts no later.
+        reach = np.zeros(len(chars) + 1, np.uint32)
+        reach[self._spans[:, 0][self.unknown]] = self._spans[:, 1][self.unknown]
+        is_hidden = np.maximum.accumulate(reach, out=reach)[:-1] > np.arange(len(chars), dtype=np.uint32)
+        is_hidden |= _is_among(chars, list(map(ord, self._skipped)))
+        return int(np.count_nonzero(is_hidden & ~_is_among(chars, blanks)))
 
     @cached_property
-    def _groups(self) -> tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.int64]]:
+    def _groups(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint32]]:
         """Each piece's first token (then the number of tokens), its start and its end."""
-        starts = np.minimum.accumulate(self._spans[::-1, 0])[::-1]
-        ends = np.maximum.accumulate(self._spans[:, 1])
+        starts, ends = self._spans[:, 0].astype(np.uint32), self._spans[:, 1].astype(np.uint32)
+        np.minimum.accumulate(starts[::-1], out=starts[::-1])
+        np.maximum.accumulate(ends, out=ends)
         apart = np.ones(len(starts) + 1, bool)
         apart[1:-1] = starts[1:] >= ends[:-1]
-        firsts = np.flatnonzero(apart)
-        return firsts, starts[firsts[:-1]], ends[firsts[1:] - 1]
+        starts, ends = starts[apart[:-1]], ends[apart[1:]]
+        return np.arange(len(apart), dtype=np.uint32)[apart], starts, ends
+
+    def _reaching(self, start: int, end: int | None) -> range:
+        """The numbers of the pieces that reach into `text[start:end]`."""
+        _, starts, ends = self._groups
+        size = len(self.text)
+        low = (bisect_right(ends, start) if start < size else bisect_left(ends, size)) if start else 0
+        return range(low, len(starts) if end is None or end >= size else max(low, bisect_left(starts, end)))
+
+    def tokens(self, start: int = 0, end: int | None = None) -> range:
+        """The indices of the tokens of `pieces(start, end)`."""
+        firsts, reaching = self._groups[0], self._reaching(start, end)
+        return range(firsts[reaching.start], firsts[reaching.stop])
 
     def pieces(self, start: int = 0, end: int | None = None, *, gaps: bool = False) -> Iterator[Piece]:
         """The pieces that reach into `text[start:end]`. With `gaps`, text that has no token is a piece with no ids."""
-        text = self.text
+        text, reaching = self.text, self._reaching(start, end)
         firsts, starts, ends = self._groups
-        start, end = min(start, len(text)), len(text) if end is None else min(end, len(text))
-        low = int(ends.searchsorted(start, side="right" if start < len(text) else "left")) if start else 0
-        high = max(low, int(starts.searchsorted(end))) if end < len(text) else len(starts)
-        ids = self.ids[firsts[low] : firsts[high]].tolist()
-        bounds = (firsts[low : high + 1] - firsts[low]).tolist()
-        edges = [*starts[low : high + 1].tolist(), len(text)]
-        unknown = set((firsts.searchsorted(self.unknown, side="right") - 1 - low).tolist())
-
-        if gaps and start < (stop := min(edges[0], end)):
+        end = len(text) if end is None else min(end, len(text))
+        if gaps and start < (stop := min([end, *starts[reaching.start :][:1].tolist()])):
             yield Piece(text[start:stop], start, stop, [])
-        for index, covered in enumerate(ends[low:high].tolist()):
-            left, following = edges[index], edges[index + 1]
-            right = self._last_kept(covered, following) if left < covered < following else covered
-            yield Piece(text[left:right], left, right, ids[bounds[index] : bounds[index + 1]], index in unknown)
-            if gaps and right < following and right < (stop := min(following, end)):
-                yield Piece(text[right:stop], right, stop, [])
+        for low in reaching[::_BATCH]:
+            high = min(low + _BATCH, reaching.stop)
+            tokens, bounds = slice(firsts[low], firsts[high]), firsts[low : high + 1] - firsts[low]
+            ids, cuts = self.ids[tokens].tolist(), bounds.tolist()
+            unknown = np.logical_or.reduceat(self.unknown[tokens], bounds[:-1]).tolist()
+            edges = [*starts[low : high + 1].tolist(), len(text)]
+            for index, covered in enumerate(ends[low:high].tolist()):
+                left, following = edges[index], edges[index + 1]
+                right = self._last_kept(covered, following) if left < covered < following else covered
+                yield Piece(text[left:right], left, right, ids[cuts[index] : cuts[index + 1]], unknown[index])
+                if gaps and right < following and right < (stop := min(following, end)):
+                    yield Piece(text[right:stop], right, stop, [])
 
     def _last_kept(self, start: int, end: int) -> int:
         """A normalizer that composes characters leaves all but the first outside the token's span, yet keeps them."""
@@ -133,8 +152,15 @@ class Layout:
         return end
 
 
-def _count_visible(text: str) -> int:
-    return sum(map(len, text.split()))
+def _code_points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+
+
+def _is_among(chars: NDArray[np.uint32], wanted: list[int]) -> NDArray[np.bool_]:
+    """As `np.isin`, which takes several times the memory."""
+    table = np.zeros(int(chars.max(initial=0)) + 1, bool)
+    table[wanted] = True
+    return table[chars]
 
 
 def _untrimmed(core: Core) -> Core:
@@ -155,10 +181,9 @@ def _word_marks(core: Core) -> NDArray[np.uint8] | None:
 def _return_spaces(text: str, spans: NDArray[np.int64], marks: NDArray[np.uint8]) -> None:
     """T5 drops the space before a word and then puts a mark there. This gives the space to the token with the mark."""
     starts, ends = spans[1:, 0], spans[1:, 1]
-    chars = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
     moved = np.flatnonzero((marks[1:] > 0) & (starts > np.maximum.accumulate(spans[:-1, 1])))
-    moved = moved[chars[starts[moved] - 1] == ord(" ")]
+    moved = moved[_code_points(text)[starts[moved] - 1] == ord(" ")]
     # A mark that is a token by itself was given the span of the word's first character.
-    alone = moved[(marks[1:][moved] == _IS_MARK) & (np.append(starts[1:], -1)[moved] == starts[moved])]
+    alone = moved[(marks[1:][moved] == _IS_MARK) & np.append(starts[1:] == starts[:-1], False)[moved]]
     ends[alone] = starts[alone]
     starts[moved] -= 1
