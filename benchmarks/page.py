@@ -22,6 +22,7 @@ import anytok
 
 SIX = ["gpt-2", "smollm2", "bert", "xlm-r", "t5", "roberta"]
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+OFFLINE += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 TYPED = "The quick brown fox jumps over the lazy dog, twice. "
 GOAL_MS = 50
 
@@ -81,13 +82,17 @@ def time_page(address: str, text: str, count: int) -> None:
         )
         page.goto(address)
         expect(page.locator("#bars li")).to_have_count(count, timeout=120_000)
+        expect(page.locator("[aria-busy=true]")).to_have_count(0, timeout=120_000)
         paste(page, sized(text, 2048))
         times = keystrokes(page, 100)
         print(f"keystroke to paint, 2 KB: {spread(times)}; the median is {median(times) / GOAL_MS:.2f} of {GOAL_MS} ms")
         page.evaluate(WATCH_STALLS)
         print(f"paste to paint, 1 MB: {paste(page, sized(text, 1 << 20)):.0f} ms")
-        print(f"keystroke to paint, 1 MB: {spread(keystrokes(page, 20))}")
         print(f"longest stall of the page, 1 MB: {page.evaluate('Math.max(50, ...stalls)'):.0f} ms or less")
+        page.click("#clear")
+        expect(page.locator("[aria-busy=true]")).to_have_count(0, timeout=120_000)
+        paste(page, sized(text, 100_000))
+        print(f"keystroke to paint, 100 KB: {spread(keystrokes(page, 20))}")
 
 
 def timed(call: Callable[[], object], count: int = 200) -> list[float]:

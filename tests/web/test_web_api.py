@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -115,7 +116,80 @@ def test_limits_the_size_of_a_request_and_of_a_reply(client):
     for content in (body + b" ", iter([body, b" "])):
         reply = client.post("/tokenize", content=content, headers=JSON)
         assert (reply.status_code, "8 MiB" in reply.json()["error"]) == (413, True)
-    assert client.post("/api/compare", json={"text": "a " * (limits.MAX_REPLY_CHARS // 3)}).status_code == 413
+    assert client.post("/api/compare", json={"text": "a " * (limits.MAX_REPLY_TOKENS // 2 + 1)}).status_code == 413
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("a," * 4_000_000, "no blank"), (" " * 3_000_000, "only blanks"), ("\ufdfa " * 300_000, "normalized")],
+    ids=["word", "blanks", "growth"],
+)
+def test_refuses_a_text_that_could_take_too_much_memory(client, text, cause):
+    reply = client.post("/api/compare", json={"text": text, "end": 10})
+    assert (reply.status_code, cause in reply.json()["error"]) == (413, True)
+
+
+@pytest.mark.own_allocator
+def test_the_largest_requests_take_under_500_mb():
+    code = """import sys
+from pathlib import Path
+from fastapi.testclient import TestClient
+from anytok.web import create_app
+
+client = TestClient(create_app(sys.argv[1:]), "http://localhost")
+text = ("a," * 500 + "\\n") * 8000
+assert client.post("/api/compare", json={"text": text}).status_code == 413
+assert client.post("/api/compare", json={"text": text, "end": 9}).json()[0]["count"] == 8_008_000
+print(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])"""
+    peak_kb = subprocess.run([sys.executable, "-c", code, zoo.folder("gpt2")], capture_output=True, check=True).stdout
+    assert int(peak_kb) < 500_000
+
+
+def test_a_long_reply_is_whole(client):
+    text = "word, " * 20_000
+    [entry] = client.post("/api/compare", json={"text": text, "tokenizers": ["gpt-2"]}).json()
+    assert "".join(piece["text"] for piece in entry["pieces"]) == text
+    assert entry["ids"] == anytok.load(zoo.folder("gpt2")).encode(text)
+
+
+def test_a_span_has_its_own_changes_or_else_the_first(client):
+    def changed(start):
+        body = {"text": f"{'a ' * 200}B {'a ' * 200}C", "tokenizers": ["bert"], "start": start, "end": start + 100}
+        return [
+            (change["start"], change["after"]) for change in client.post("/api/compare", json=body).json()[0]["changes"]
+        ]
+
+    assert [changed(start) for start in (0, 350, 600, 750)] == [[(400, "b")]] * 3 + [[(802, "c")]]
+
+
+def test_chat_gives_what_the_library_gives(client):
+    messages = [{"role": "user", "content": "Hi 😀"}, {"role": "assistant", "content": "Hello"}]
+    chat = anytok.load(zoo.folder("smollm2")).chat(messages)
+    body = {"messages": messages, "tokenizers": ["smollm2", "bert"]}
+    served, failed = client.post("/api/chat", json=body).json()
+    assert (served["ids"], served["learnt_tokens"]) == (chat.ids, sum(chat.assistant_mask))
+    assert "".join(piece["text"] for piece in served["pieces"]) == chat.text
+    assert "template" in failed["error"]
+    spans = ({"end": 12}, {"start": 12})
+    halves = [client.post("/api/chat", json=body | span).json()[0]["ids"] for span in spans]
+    assert halves == [chat.ids[:1], chat.ids[1:]]
+    assert (
+        client.post("/api/chat", json=body | {"format": "csv"}).text.splitlines()[1].startswith(f"smollm2,{len(chat)},")
+    )
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"messages": []},
+        {"messages": [{}]},
+        {"messages": [{"role": 1, "content": {"a": 2}}]},
+        {"messages": [{"role": "assistant", "content": "a", "tool_calls": 7}]},
+        {"messages": [{"role": "user", "content": "a"}], "variables": {"messages": 1}},
+    ],
+)
+def test_a_bad_conversation_is_its_tokenizers_error(client, body):
+    assert client.post("/api/chat", json=body | {"tokenizers": ["qwen2.5"]}).json()[0]["error"]
 
 
 def test_survives_a_bounded_load(client):
@@ -135,17 +209,17 @@ def test_survives_a_bounded_load(client):
 
 
 def test_each_name_is_loaded_once_and_the_oldest_is_dropped(monkeypatch):
-    loads, everyone = [], threading.Barrier(8, timeout=600)
+    loads, everyone = [], threading.Barrier(9, timeout=600)
 
     class Awaited(Future):
-        def result(self):
-            if not self.done():
+        def exception(self):
+            if not loads:
                 everyone.wait()
-            return super().result()
+            return super().exception()
 
     def load_name(name):
         if not loads:
-            everyone.wait()  # so the first load ends only when seven others have asked for it
+            everyone.wait()  # so the first load ends only when all eight have asked for it
         loads.append(name)
         return name
 
@@ -158,6 +232,25 @@ def test_each_name_is_loaded_once_and_the_oldest_is_dropped(monkeypatch):
     for name in "bacab":
         held.get(name)
     assert loads == ["a", "b", "c", "b"]
+
+
+def test_a_load_that_is_not_awaited_tells_its_failure_once(monkeypatch):
+    asked, loads = threading.Event(), []
+
+    def load_name(name):
+        asked.wait()
+        loads.append(name)
+        if len(loads) == 1:
+            raise anytok.TokenizerError("not yet")
+        return name
+
+    monkeypatch.setattr(shelf, "load_name", load_name)
+    held = shelf.Shelf(["unused"])
+    assert held.get_if_loaded("a") is None
+    asked.set()
+    with pytest.raises(anytok.TokenizerError, match="not yet"):
+        held.get("a")
+    assert held.get("a") == held.get_if_loaded("a") == "a"
 
 
 def test_a_taken_port_and_a_missing_extra_are_explained(client, capsys, monkeypatch):

@@ -1,67 +1,21 @@
 """The JSON API. Its handlers are plain functions, so each runs on a thread and a long one holds up no other."""
 
-from typing import Annotated, Any, Literal
+from itertools import chain, islice
+from typing import Any
 
-import msgspec
 from fastapi import APIRouter, HTTPException, Response
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from anytok import limits
-from anytok.comparison import Failure, Result, compare, compare_texts, fewest, languages
+from anytok.comparison import Failure, Result, Summary, compare, compare_texts, csv_view, fewest, languages
+from anytok.comparison.changes import changes
+from anytok.comparison.results import add_up
 from anytok.sources.short_names import names
 from anytok.spec import describing
+from anytok.tokenizer import Tokenizer
+from anytok.web.bodies import ChatBody, CompareBody, DetokenizeBody, LoadBody, OneTokenizer, TableBody, TokenizeBody
+from anytok.web.chats import chat_entries
+from anytok.web.listing import Listing, json_reply
 from anytok.web.shelf import Shelf
-
-
-def _well_formed(text: str) -> str:
-    """JSON can hold a lone surrogate, which is encoded as U+FFFD anyway, and which no reply could hold."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-Text = Annotated[str, AfterValidator(_well_formed)]
-Name = Annotated[str, Field(max_length=4096)]
-Index = Annotated[int, Field(ge=0)]
-
-
-class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-
-class OneTokenizer(Body):
-    tokenizer: Name | None = Field(None, description="By default, the server's first.")
-
-
-class TokenizeBody(OneTokenizer):
-    text: Text
-    add_special_tokens: bool = True
-    parse_special: bool | None = None
-
-
-class DetokenizeBody(OneTokenizer):
-    ids: list[int] = Field(fail_fast=True)
-    skip_special_tokens: bool = False
-
-
-class SeveralTokenizers(Body):
-    tokenizers: list[Name] | None = Field(None, max_length=limits.MAX_SERVED_TOKENIZERS)
-    add_special_tokens: bool = False
-    parse_special: bool = False
-    format: Literal["json", "csv"] = "json"
-
-    def switches(self) -> dict[str, bool]:
-        return {"add_special_tokens": self.add_special_tokens, "parse_special": self.parse_special}
-
-
-class CompareBody(SeveralTokenizers):
-    text: Text
-    start: Index = Field(0, description="List the pieces from this code point on. The figures cover the whole text.")
-    end: Index | None = None
-    gaps: bool = Field(False, description="Also list text that has no token, as pieces with no ids.")
-
-
-class TableBody(SeveralTokenizers):
-    texts: dict[Name, Text] | None = Field(None, max_length=limits.MAX_REQUEST_TEXTS)
-    baseline: Name | None = None
 
 
 def routes(shelf: Shelf) -> APIRouter:
@@ -73,30 +27,40 @@ def routes(shelf: Shelf) -> APIRouter:
     @router.get("/api/setup")
     def setup() -> Response:
         """The short names, the tokenizers to start with, the built-in parallel sentences and the limits."""
-        bounds = {"request_bytes": limits.MAX_REQUEST_BYTES, "tokenizers": limits.MAX_SERVED_TOKENIZERS}
+        bounds = {
+            "request_bytes": limits.MAX_REQUEST_BYTES,
+            "tokenizers": limits.MAX_SERVED_TOKENIZERS,
+            "texts": limits.MAX_REQUEST_TEXTS,
+        }
         texts = languages.parallel_texts()
-        return _json({"names": names(), "defaults": shelf.defaults, "languages": texts, "limits": bounds})
+        return json_reply({"names": names(), "defaults": shelf.defaults, "languages": texts, "limits": bounds})
 
     @router.post("/api/load")
-    def load(body: OneTokenizer) -> Response:
+    def load(body: LoadBody) -> Response:
         """Loads a tokenizer if need be, and says what kind it is."""
-        tokenizer = shelf.get(named(body))
+        name = named(body)
+        tokenizer = shelf.get(name) if body.wait else shelf.get_if_loaded(name)
+        if tokenizer is None:
+            return json_reply({"name": name, "loading": True}, 202)
         algorithm = describing.algorithm(tokenizer.spec)
-        return _json({"name": named(body), "algorithm": algorithm, "vocab_size": tokenizer.vocab_size})
+        return json_reply({"name": name, "algorithm": algorithm, "vocab_size": tokenizer.vocab_size})
 
     @router.post("/api/compare")
     def compare_one_text(body: CompareBody) -> Response:
-        """One object for each tokenizer, with its figures, ids and pieces, or its error."""
-        tokenizers = shelf.get_all(body.tokenizers)
-        listed = len(range(len(body.text))[body.start : body.end]) * len(tokenizers)
-        if body.format == "json" and listed > limits.MAX_REPLY_CHARS:
-            raise HTTPException(413, "that is too many pieces for one reply; take less text or fewer tokenizers")
-        comparison = compare(body.text, tokenizers, **body.switches())
+        """One object for each tokenizer, with its figures, ids, pieces and changes, or its error."""
+        listing = Listing()
+        outcomes = [_compare(*each, body, listing) for each in shelf.get_all(body.tokenizers).items()]
+        entries = [{**summary.figures(), **body.switches()} for summary, _ in outcomes]
         if body.format == "csv":
-            return Response(comparison.to_csv(), media_type="text/csv")
-        # Each is encoded at once, so that only one tokenizer's pieces are ever objects.
-        entries = (_entry(result, wins, body) for result, wins in zip(comparison, fewest(comparison), strict=True))
-        return _json([msgspec.Raw(msgspec.json.encode(entry)) for entry in entries])
+            return _csv_reply(csv_view.write(entries))
+        wins = fewest(summary for summary, _ in outcomes)
+        return json_reply([entries[at] | {"fewest": wins[at]} | lists for at, (_, lists) in enumerate(outcomes)])
+
+    @router.post("/api/chat")
+    def compare_one_chat(body: ChatBody) -> Response:
+        """The same for a conversation, through each tokenizer's own chat template."""
+        entries = chat_entries(shelf.get_all(body.tokenizers), body)
+        return _csv_reply(csv_view.write(entries)) if body.format == "csv" else json_reply(entries)
 
     @router.post("/api/table")
     def compare_many_texts(body: TableBody) -> Response:
@@ -106,32 +70,48 @@ def routes(shelf: Shelf) -> APIRouter:
             texts, baseline = languages.parallel_texts(), baseline or languages.BASELINE
         table = compare_texts(texts, shelf.get_all(body.tokenizers), **body.switches())
         table = table if baseline is None else table.relative_to(baseline)
-        return Response(table.to_csv(), media_type="text/csv") if body.format == "csv" else _json(table.to_list())
+        return _csv_reply(table.to_csv()) if body.format == "csv" else json_reply(table.to_list())
 
     @router.post("/tokenize")
     def tokenize(body: TokenizeBody) -> Response:
         """What `Tokenizer.encode` gives."""
-        ids = shelf.get(named(body)).encode(body.text, body.add_special_tokens, body.parse_special)
-        return _json({"count": len(ids), "ids": ids})
+        encode = shelf.get(named(body)).encode_batch
+        ids = encode([body.text], 1, add_special_tokens=body.add_special_tokens, parse_special=body.parse_special)[0]
+        return json_reply({"count": len(ids), "ids": Listing().ids(ids)})
 
     @router.post("/detokenize")
     def detokenize(body: DetokenizeBody) -> Response:
         """What `Tokenizer.decode` gives."""
-        return _json({"text": shelf.get(named(body)).decode(body.ids, body.skip_special_tokens)})
+        tokenizer = shelf.get(named(body))
+        _check_decoded_size(tokenizer, body.ids)
+        return json_reply({"text": tokenizer.decode(body.ids, body.skip_special_tokens)})
 
     return router
 
 
-def _entry(result: Result | Failure, wins: bool, body: CompareBody) -> dict[str, Any]:
-    entry = result.figures() | {"fewest": wins, "ids": [], "pieces": [], "vocabulary": {}}
-    if isinstance(result, Failure):
-        return entry
-    core = result.layout.core
-    pieces = list(result.layout.pieces(body.start, body.end, gaps=body.gaps))
-    ids = [id_ for piece in pieces for id_ in piece.ids]
-    vocabulary = {id_: (core.vocabulary.token(id_), core.decoder.token_bytes(id_).hex(" ")) for id_ in set(ids)}
-    return entry | {"ids": ids, "pieces": pieces, "vocabulary": vocabulary}
+def _compare(
+    name: str, tokenizer: Tokenizer | Failure, body: CompareBody, listing: Listing
+) -> tuple[Summary | Failure, dict[str, Any]]:
+    """Its figures and its lists. The rest is dropped here, so that one tokenizer's offsets are held at a time."""
+    result = compare(body.text, {name: tokenizer}, **body.switches())[0]
+    if not isinstance(result, Result) or body.format == "csv":
+        return add_up(name, [result]), {"ids": [], "pieces": [], "vocabulary": {}, "changes": []}
+    layout, span = result.layout, (body.start, body.end)
+    tokens = layout.tokens(*span)
+    lists = listing.tokens(layout.core, layout.ids[tokens.start : tokens.stop], layout.pieces(*span, gaps=body.gaps))
+    in_span = changes(layout, *span)
+    first = list(islice(in_span, 1)) or list(islice(changes(layout), 1))
+    return add_up(name, [result]), lists | {"changes": listing.array(chain(first, in_span))}
 
 
-def _json(value: object) -> Response:
-    return Response(msgspec.json.encode(value), media_type="application/json")
+def _check_decoded_size(tokenizer: Tokenizer, ids: list[int]) -> None:
+    """A string takes up to four bytes for each of its bytes in UTF-8, and JSON up to six."""
+    most = limits.MAX_REPLY_BYTES // 10
+    if len(ids) * limits.MAX_TOKEN_BYTES > most:
+        sizes = (len(tokenizer.decode_bytes(ids[at : at + 1024])) for at in range(0, len(ids), 1024))
+        if sum(sizes) > most:
+            raise HTTPException(413, f"those ids make over {most >> 20} MiB of text; use `anytok decode`")
+
+
+def _csv_reply(text: str) -> Response:
+    return Response(text, media_type="text/csv")

@@ -24,21 +24,16 @@ class Shelf:
         if len(self.defaults) > limits.MAX_SERVED_TOKENIZERS:
             raise TokenizerError(f"the server holds at most {limits.MAX_SERVED_TOKENIZERS} tokenizers; name fewer")
         self._lock = threading.Lock()
-        self._loaded: dict[str, Tokenizer] = {}
-        self._loading: dict[str, Future[Tokenizer]] = {}
+        # From the least recently used to the most.
+        self._loads: dict[str, Future[Tokenizer]] = {}
 
     def get(self, name: str) -> Tokenizer:
-        with self._lock:
-            if name in self._loaded:
-                self._loaded[name] = self._loaded.pop(name)
-                return self._loaded[name]
-            is_first = name not in self._loading
-            if is_first and len(self._loading) >= limits.MAX_SERVED_TOKENIZERS:
-                raise TokenizerError("too many tokenizers are being loaded at once; try again in a moment")
-            pending = self._loading.setdefault(name, Future())
-        if is_first:
-            self._load(name, pending)
-        return pending.result()
+        return self._collect(name, self._start(name))
+
+    def get_if_loaded(self, name: str) -> Tokenizer | None:
+        """The same, but None at once while it loads."""
+        future = self._start(name)
+        return self._collect(name, future) if future.done() else None
 
     def get_all(self, names: Sequence[str] | None) -> dict[str, Tokenizer | Failure]:
         return {name: self._get_or_fail(name) for name in (self.defaults if names is None else names)}
@@ -49,17 +44,34 @@ class Shelf:
         except TokenizerError as error:
             return Failure(name, escape(str(error)))
 
-    def _load(self, name: str, pending: Future[Tokenizer]) -> None:
-        """A failure is not remembered, so that its remedy takes effect without a restart."""
+    def _start(self, name: str) -> Future[Tokenizer]:
+        with self._lock:
+            if name not in self._loads:
+                if sum(not each.done() for each in self._loads.values()) >= limits.MAX_SERVED_TOKENIZERS:
+                    raise TokenizerError("too many tokenizers are being loaded at once; try again in a moment")
+                # A daemon, so that Ctrl-C does not wait for a download.
+                future: Future[Tokenizer] = Future()
+                threading.Thread(target=self._load, args=[name, future], daemon=True).start()
+                self._loads[name] = future
+            self._loads[name] = self._loads.pop(name)
+            return self._loads[name]
+
+    def _load(self, name: str, future: Future[Tokenizer]) -> None:
         try:
             tokenizer = load(self._given[name]) if name in self._given else load_name(name)
-            with self._lock:
-                self._loaded[name] = tokenizer
-                if len(self._loaded) > limits.MAX_SERVED_TOKENIZERS:
-                    del self._loaded[next(iter(self._loaded))]
-            pending.set_result(tokenizer)
         except Exception as error:
-            pending.set_exception(error)
-        finally:
+            future.set_exception(error)
+            return
+        with self._lock:
+            done = [other for other, each in self._loads.items() if each.done()]
+            for oldest in done[: max(len(done) + 1 - limits.MAX_SERVED_TOKENIZERS, 0)]:
+                del self._loads[oldest]
+            future.set_result(tokenizer)
+
+    def _collect(self, name: str, future: Future[Tokenizer]) -> Tokenizer:
+        """A failure is told once and then forgotten, so that its remedy takes effect without a restart."""
+        if future.exception():
             with self._lock:
-                del self._loading[name]
+                if self._loads.get(name) is future:
+                    del self._loads[name]
+        return future.result()

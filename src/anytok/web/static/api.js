@@ -1,41 +1,65 @@
-// Calls to the server.
+// Calls to the server. While it is away they are sent again and again, so every view recovers by itself.
 
-export const setup = await (await fetch("api/setup")).json();
+import { notify, sleep } from "./dom.js";
 
-export const TOO_LARGE = `That is over the limit of ${setup.limits.request_bytes >> 20} MiB. Use “anytok compare --file”.`;
+const AWAY = "The server does not answer. Is “anytok ui” still running?";
+// What a proxy says when the server behind it is away.
+const AWAY_STATUSES = [502, 503, 504];
+const FIRST_TIMEOUT_MS = 60_000, LONGEST_PAUSE_MS = 2000;
 
-export async function post(path, request) {
-  const body = new TextEncoder().encode(JSON.stringify(request));
-  if (body.length > setup.limits.request_bytes) throw new Error(TOO_LARGE);
-  const response = await fetch(path, { method: "POST", headers: { "content-type": "application/json" }, body }).catch(() => {
-    throw new Error("The server does not answer. Is “anytok ui” still running?");
-  });
-  if (response.ok) return response;
-  const explained = await response.json().catch(() => ({}));
+/** The body of the reply, or null if the server is away. */
+async function attempt(path, body, signal) {
+  const options = body && { method: "POST", headers: { "content-type": "application/json" }, body };
+  let response, text;
+  try {
+    response = await fetch(path, { ...options, signal });
+    text = await response.text();
+  } catch {
+    return null;
+  }
+  if (response.ok) return text;
+  if (AWAY_STATUSES.includes(response.status)) return null;
+  const explained = await new Response(text).json().catch(() => ({}));
   throw new Error(explained.error ?? `The server failed with status ${response.status}.`);
 }
 
-export const ask = async (path, request) => (await post(path, request)).json();
+let retrying = 0;
+function countRetrying(change) {
+  retrying += change;
+  notify("away", retrying ? `${AWAY} Trying again…` : "");
+}
 
-const MOST_IN_FLIGHT = 2;
-
-/**
- * A function that brings a view up to date with `current()`, the request for the present state.
- * Calls that come faster than replies are merged, and a reply is dropped if a newer one is on show.
- */
-export function follower(path, current, show, fail) {
-  let sent = 0, shown = 0, inFlight = 0, isBehind = false;
-  return async function update() {
-    isBehind = inFlight >= MOST_IN_FLIGHT;
-    if (isBehind) return;
-    const serial = ++sent, request = current();
-    inFlight++;
-    const paint = await ask(path, request).then((reply) => () => show(reply, request), (error) => () => fail(error));
-    inFlight--;
-    if (isBehind) update();
-    if (serial > shown) {
-      shown = serial;
-      paint();
+async function untilAnswered(path, body) {
+  let reply = await attempt(path, body, AbortSignal.timeout(FIRST_TIMEOUT_MS));
+  if (reply !== null) return reply;
+  countRetrying(1);
+  try {
+    // The timeout grows, so that a job that is merely long gets done.
+    for (let tries = 2; reply === null; tries++) {
+      await sleep(Math.min(100 * tries, LONGEST_PAUSE_MS));
+      reply = await attempt(path, body, AbortSignal.timeout(FIRST_TIMEOUT_MS * tries));
     }
-  };
+    return reply;
+  } finally {
+    countRetrying(-1);
+  }
+}
+
+export const setup = JSON.parse(await untilAnswered("api/setup"));
+
+export const TOO_LARGE = `That is over the limit of ${setup.limits.request_bytes >> 20} MiB. Use “anytok compare --file”.`;
+
+function encoded(request) {
+  const body = new TextEncoder().encode(JSON.stringify(request));
+  if (body.length > setup.limits.request_bytes) throw new Error(TOO_LARGE);
+  return body;
+}
+
+export const ask = async (path, request) => JSON.parse(await untilAnswered(path, encoded(request)));
+
+/** For a copy or an export, which should not happen minutes after the click. It gives the reply unparsed. */
+export async function askOnce(path, request) {
+  const reply = await attempt(path, encoded(request));
+  if (reply === null) throw new Error(AWAY);
+  return reply;
 }

@@ -13,7 +13,14 @@ export const number = (value) => numbers.format(value);
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** The class that colours a result by what becomes of its text. */
-export const tone = (result) => (result.lossless ? "lossless" : result.lost ? "lossy" : "changed");
+export const tone = (result) => (result.equivalent ? "lossless" : result.lost ? "lossy" : "changed");
+
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Shows `message` in one of the page's notices, or hides the notice if it is empty. */
+export const notify = (id, message) => Object.assign(byId(id), { hidden: !message, textContent: message });
+
+export const quietButton = (label, onclick, properties) => element("button", { className: "quiet", onclick, ...properties }, label);
 
 let toastTimer;
 export function toast(message) {
@@ -32,7 +39,17 @@ export const reporting = (action) => async (event) => {
 };
 
 export async function copy(text, done) {
-  if (!navigator.clipboard) throw new Error("The browser allows copying only on localhost or over HTTPS.");
-  await navigator.clipboard.writeText(text);
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(text);
+  } else {
+    // Plain HTTP from another machine has only the older way.
+    document.oncopy = (event) => {
+      event.preventDefault();
+      event.clipboardData.setData("text/plain", text);
+    };
+    const isCopied = document.execCommand("copy");
+    document.oncopy = null;
+    if (!isCopied) throw new Error("The browser did not allow the copy.");
+  }
   toast(done);
 }

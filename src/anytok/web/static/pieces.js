@@ -6,6 +6,7 @@ import { Fold } from "./fold.js";
 const COLOURS = 5;
 // An unknown token or a run of blanks can be as long as the text.
 const MOST_PIECE_CHARS = 4000;
+const MOST_CHANGE_CHARS = 12;
 const BLANKS = { " ": "space", "\t": "tab", "\n": "newline" };
 const NAMES = { "\r": "CR", "\0": "NUL", "\xa0": "NBSP", "\u200b": "ZWSP", "\u200c": "ZWNJ", "\u200d": "ZWJ", "\ufeff": "BOM" };
 // Blanks, controls and format characters, and a variation selector with nothing to select.
@@ -25,6 +26,21 @@ export function visible(text) {
   });
 }
 
+/** Code points are named where the two sides look the same, as they do after normalization. */
+export function showChange({ before, after }) {
+  const isAlike = before.normalize() === after.normalize();
+  const side = (text) => {
+    const chars = [...text.slice(0, 2 * MOST_CHANGE_CHARS + 1)], shown = chars.slice(0, MOST_CHANGE_CHARS);
+    const nodes = isAlike ? [shown.map(codeName).join(" ")] : visible(shown.join(""));
+    return text ? element("span", { className: "side" }, ...nodes, chars.length > shown.length ? "…" : "") : "nothing";
+  };
+  return element("span", {}, side(before), " → ", side(after));
+}
+
+/** The changes that touch a piece. What is inserted touches the piece that follows it. */
+export const changesIn = ({ start, end }, changes) => changes.filter((change) => touches(change, start, end));
+const touches = (change, start, end) => change.start < end && start < Math.max(change.end, change.start + 1);
+
 /** The same text gets the same colour in every card, unless its neighbour has it. */
 function colour(text, neighbour) {
   let hash = 0;
@@ -32,14 +48,19 @@ function colour(text, neighbour) {
   return (hash % COLOURS === neighbour ? hash + 2 : hash) % COLOURS;
 }
 
-function kinds(pieces) {
-  let last = -1;
-  return pieces.map(({ text, ids, unknown }) => {
-    if (!ids.length) return /[^\p{White_Space}]/u.test(text) ? "deleted" : "gap";
+function textKinds(pieces, changes) {
+  let last = -1, next = 0;
+  return pieces.map(({ text, ids, unknown, start, end }) => {
+    if (!ids.length && /[^\p{White_Space}]/u.test(text)) return "deleted";
     if (!text) return "affix";
-    return unknown ? "unknown" : `c${(last = colour(text, last))}`;
+    if (unknown) return "unknown";
+    while (next < changes.length && changes[next].start < start && changes[next].end <= start) next++;
+    const isAltered = next < changes.length && touches(changes[next], start, end);
+    return `${ids.length ? `c${(last = colour(text, last))}` : "gap"}${isAltered ? " altered" : ""}`;
   });
 }
+
+const chatKinds = (pieces) => pieces.map(({ control, learnt }) => `${learnt ? "learnt" : "given"}${control ? " control" : ""}`);
 
 function draw({ text, ids }, kind, vocabulary, view) {
   const node = element("span", { className: `piece ${kind}` });
@@ -57,6 +78,8 @@ function draw({ text, ids }, kind, vocabulary, view) {
 export class PieceList {
   pieces = [];
   vocabulary = {};
+  changes = [];
+  isChat = false;
   nodes = [];
   #kinds = [];
   #view;
@@ -66,8 +89,8 @@ export class PieceList {
     this.fold = new Fold(box);
   }
 
-  show({ pieces, vocabulary }, view) {
-    const old = this.pieces, newKinds = kinds(pieces);
+  show({ pieces, vocabulary, changes = [] }, view, isChat) {
+    const old = this.pieces, newKinds = isChat ? chatKinds(pieces) : textKinds(pieces, changes);
     const reusable = view === this.#view ? Math.min(old.length, pieces.length) : 0;
     const isSame = (at) => {
       const before = old.at(at), after = pieces.at(at);
@@ -83,10 +106,23 @@ export class PieceList {
     const fragment = new DocumentFragment();
     fragment.append(...drawn);
     this.box.insertBefore(fragment, this.nodes[head + drawn.length] ?? this.box.lastElementChild);
-    this.fold.close(this.nodes);
+    if (isChat) this.fold.open();
+    else this.fold.close(this.nodes);
     this.box.classList.toggle("ids", view === "ids");
-    Object.assign(this, { pieces, vocabulary });
+    Object.assign(this, { pieces, vocabulary, changes, isChat });
     this.#kinds = newKinds;
     this.#view = view;
+  }
+
+  /** Scrolls the card, and not the page, to one of its pieces. */
+  reveal(node) {
+    if (node.classList.contains("folded")) this.fold.open();
+    const inner = node.getBoundingClientRect(), outer = this.box.getBoundingClientRect();
+    if (inner.top < outer.top || inner.bottom > outer.bottom) this.box.scrollTop += inner.top - outer.top - outer.height / 2;
+  }
+
+  revealPlace(place) {
+    const at = this.pieces.findIndex(({ end }, index) => end >= place && !this.nodes[index].hidden);
+    if (at >= 0) this.reveal(this.nodes[at]);
   }
 }

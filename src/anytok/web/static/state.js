@@ -1,46 +1,85 @@
-// What the user has chosen, and the link that restores it.
-// A link keeps the text after the #, which a browser sends to no server. Until one is asked for, the address has none.
+// What the user has written and chosen, and the link that passes it on.
+// A link has it all after the #, which a browser sends to no server. Opening one starts a workspace, whose name then
+// takes the link's place in the address. So Back and Forward lead from one workspace to another, and none is overwritten.
 
 import { setup } from "./api.js";
-import { SAMPLES } from "./samples.js";
+import { notify } from "./dom.js";
+import { Drafts, chatDraft, conversation, parseJson, textDraft } from "./drafts.js";
+import { CHATS, SAMPLES } from "./samples.js";
+import { keep, kept } from "./storage.js";
 
 export const SWITCHES = ["add_special_tokens", "parse_special"];
-const MOST_KEPT_CHARS = 100_000;
+export const CHAT_SWITCHES = ["add_generation_prompt", "lenient"];
+// The first of each is the default.
+export const OPTIONS = { mode: ["text", "chat"], view: ["text", "ids"], heat: ["counts", "ratios"] };
+const MOST_LINK_CHARS = 100_000;
 
-function restored() {
-  const link = new URLSearchParams(location.hash.slice(1));
-  if (!link.size && history.state) return history.state;
-  const names = link.has("t") ? link.getAll("t").filter(Boolean) : setup.defaults;
+const address = new URLSearchParams(location.hash.slice(1));
+const isLink = address.size > 0 && !address.has("workspace");
+const workspace = isLink ? Date.now().toString(36) : address.get("workspace") ?? "";
+const keeper = (part) => (value) => keep(`${workspace}/${part}`, value);
+const restored = (part) => kept(`${workspace}/${part}`);
+
+function linkedChoices() {
+  const names = address.has("t") ? address.getAll("t").filter(Boolean) : setup.defaults;
+  const option = ([name, values]) => [name, values.find((value) => value === address.get(name)) ?? values[0]];
   return {
-    text: link.get("text") ?? SAMPLES.Mixed,
     tokenizers: [...new Set(names)].slice(0, setup.limits.tokenizers),
-    view: link.get("view") === "ids" ? "ids" : "text",
-    ...Object.fromEntries(SWITCHES.map((name) => [name, link.has(name)])),
+    baseline: address.get("baseline"),
+    ...Object.fromEntries(Object.entries(OPTIONS).map(option)),
+    ...Object.fromEntries([...SWITCHES, ...CHAT_SWITCHES].map((name) => [name, address.has(name)])),
   };
 }
 
-export const state = restored();
+export const choices = (await restored("choices")) ?? linkedChoices();
+export const saveChoices = () => keeper("choices")(choices);
 
-export const switches = () => Object.fromEntries(SWITCHES.map((name) => [name, state[name]]));
+/** The heat map's files. Each has a `name`, and a `text` or the `error` for which it was refused. */
+export const files = (await restored("files")) ?? [];
+export const saveFiles = () => keeper("files")(files);
 
-export const fitsInLink = () => state.text.length <= MOST_KEPT_CHARS;
+function linkedDraft(mode, read, sample, empty) {
+  if (!address.size || choices.mode !== mode) return sample;
+  const noun = mode === "chat" ? "conversation" : "text";
+  try {
+    if (address.has(mode)) return read(address.get(mode));
+    notify("notice", isLink
+      ? `This link holds the choices but no ${noun}. Its sender's may have been too long for a link; ask for the file.`
+      : `This address holds no ${noun}. To share one, its sender has to press “Copy link”.`);
+  } catch {
+    notify("notice", `The ${noun} in this link is damaged, perhaps cut short. Ask its sender for it again.`);
+  }
+  return empty;
+}
 
-let keepTimer;
+async function drafts(mode, ...first) {
+  const now = (await restored(mode)) ?? linkedDraft(mode, ...first);
+  return new Drafts(now, await restored(`other ${mode}s`), { now: keeper(mode), others: keeper(`other ${mode}s`) });
+}
 
+export const texts = await drafts("text", (text) => textDraft(text, "Linked text"), textDraft(SAMPLES.Mixed), textDraft(""));
+export const chats = await drafts("chat", (json) => chatDraft(parseJson(json)), chatDraft(CHATS.Simple), chatDraft([]));
+
+export const switches = () => Object.fromEntries(SWITCHES.map((name) => [name, choices[name]]));
+
+/** The link's `address`, and what it leaves out. */
 export function link() {
-  const parts = new URLSearchParams((state.tokenizers.length ? state.tokenizers : [""]).map((name) => ["t", name]));
-  if (state.view !== "text") parts.set("view", state.view);
-  for (const name of SWITCHES) if (state[name]) parts.set(name, "1");
-  if (fitsInLink()) parts.set("text", state.text);
-  clearTimeout(keepTimer);
-  history.replaceState(null, "", `#${parts}`);
-  return location.href;
+  const parts = new URLSearchParams((choices.tokenizers.length ? choices.tokenizers : [""]).map((name) => ["t", name]));
+  for (const [name, values] of Object.entries(OPTIONS)) if (choices[name] !== values[0]) parts.set(name, choices[name]);
+  for (const name of [...SWITCHES, ...CHAT_SWITCHES]) if (choices[name]) parts.set(name, "1");
+  if (choices.baseline) parts.set("baseline", choices.baseline);
+  const content = choices.mode === "chat" ? JSON.stringify(conversation(chats.now)) : texts.now.text;
+  const leftOut = files.length ? ["your files"] : [];
+  if (content.length <= MOST_LINK_CHARS) parts.set(choices.mode, content);
+  else leftOut.push("the text, which is too long");
+  return { address: new URL(`#${parts}`, location).href, leftOut };
 }
 
-/** Lets the state outlast a reload, and takes a link that is no longer true out of the address. */
-export function keep() {
-  clearTimeout(keepTimer);
-  keepTimer = setTimeout(() => {
-    history.replaceState({ ...state, text: fitsInLink() ? state.text : "" }, "", location.pathname);
-  }, 300);
-}
+saveChoices();
+saveFiles();
+texts.save();
+chats.save();
+if (isLink) history.replaceState(null, "", `#workspace=${workspace}`);
+onhashchange = () => location.reload();
+// A page that the browser kept in memory may be older than what a later visit has stored.
+onpageshow = ({ persisted }) => persisted && location.reload();
