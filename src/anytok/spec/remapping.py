@@ -28,6 +28,11 @@ def named_ids(spec: Spec) -> set[int]:
 def keeping(spec: Spec, ids: Iterable[int]) -> Spec:
     """`spec` with only these tokens, in their old order. They must include its `named_ids`."""
     new = {old: new for new, old in enumerate(sorted(ids))}
+    return renumbered(spec, new, _model(spec.model, new))
+
+
+def renumbered(spec: Spec, new: Mapping[int, int], model: Model) -> Spec:
+    """`spec` around another model, in which the tokens that stay have `new` ids. Those of roles and affixes must."""
 
     def slots(template: tuple[Slot, ...]) -> tuple[Slot, ...]:
         return tuple(
@@ -37,8 +42,8 @@ def keeping(spec: Spec, ids: Iterable[int]) -> Spec:
 
     return replace(
         spec,
-        model=_model(spec.model, new),
-        added_tokens=tuple(replace(token, id=new[token.id]) for token in spec.added_tokens),
+        model=model,
+        added_tokens=tuple(replace(token, id=new[token.id]) for token in spec.added_tokens if token.id in new),
         single=slots(spec.single),
         pair=slots(spec.pair),
         decoders=spec.decoders
@@ -73,4 +78,4 @@ def _model(model: Model, new: Mapping[int, int]) -> Model:
 
 
 def _mapped(ids: Sequence[int], new: Mapping[int, int]) -> tuple[int, ...]:
-    return tuple(new[id_] for id_ in ids)
+    return tuple(new[id_] for id_ in ids if id_ in new)
