@@ -1,6 +1,5 @@
 """`train`: a new vocabulary in the pipeline of an existing tokenizer."""
 
-from array import array
 from collections.abc import Iterable
 from functools import partial
 from typing import Unpack
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 
 from anytok._kernel import Segmenter, WordCounts
 from anytok.compiler.models import compile_model
+from anytok.compiler.pipeline import Pipeline
 from anytok.core import Core
 from anytok.errors import TokenizerError
 from anytok.limits import MAX_TOKEN_BYTES
@@ -19,10 +19,10 @@ from anytok.support.imports import importing
 from anytok.support.options import check_count
 from anytok.tokenizer import Tokenizer
 from anytok.training.counting import count_words, require_words
-from anytok.training.dividing import feeds_bytes, with_pattern
+from anytok.training.dividing import with_pattern
 from anytok.training.goal import Goal, Options
 from anytok.training.merging import learn_merges, letters, word_pieces
-from anytok.training.outline import DEFAULT_SPEC, outline
+from anytok.training.outline import DEFAULT_SPEC, joined, outline
 from anytok.training.text import Documents, Path, Reading, TrainingText
 
 
@@ -49,15 +49,16 @@ def train(
         raise TypeError("train needs a vocab_size")
     check_size(size := check_count("vocab_size", vocab_size, 1))
     text = TrainingText.of(texts, **reading)
-    model_spec = DEFAULT_SPEC if like is None else (like if isinstance(like, Tokenizer) else load(like)).spec
-    spec = outline(model_spec, special_tokens)
+    if like is not None and not isinstance(like, Tokenizer):
+        like = load(like)
+    spec = outline(DEFAULT_SPEC if like is None else like.core.read_spec(), special_tokens)
     if pattern is not None:
         spec = with_pattern(spec, pattern)
     options = Options(spec, min_frequency, max_token_length, character_coverage, alphabet)
     fixed = {token for token in spec.model.vocab if token}
-    if isinstance(spec.model, Unigram):
+    if isinstance(spec.model, Unigram) and not options.byte_level:
         # `_unigram` keeps text from spelling these tokens by giving it a better way, which takes their characters.
-        options.required.update(*() if options.byte_level else fixed)
+        options.required.update(*fixed)
     _check_room(len(fixed | options.required), size, "")
     words = count_words(_for_counting(spec), text)
     if not allow_fewer:
@@ -68,9 +69,9 @@ def train(
     match spec.model:
         case BPE() | WordPiece():
             first = letters(words, spec.model, characters, options.required)
-            model = replace(spec.model, vocab=list(dict.fromkeys([*spec.model.vocab, *first])))
+            model = replace(spec.model, vocab=joined(spec.model.vocab, first))
             _check_room(len(model.vocab), size, ", or a lower character_coverage")
-            model = _merged(model, words, goal, size - len(model.vocab), feeds_bytes(spec))
+            model = _merged(model, words, goal, size - len(model.vocab), Pipeline(spec).feeds_bytes)
         case Unigram():
             _check_room(len(fixed) + len(goal.alphabet), size, ", or a lower character_coverage")
             model = _unigram(spec.model, words, replace(goal, taken=fixed))
@@ -103,7 +104,7 @@ def _check_room(needed: int, size: int, remedy: str) -> None:
 def _merged(model: BPE | WordPiece, words: WordCounts, goal: Goal, count: int, takes_bytes: bool) -> Model:
     if isinstance(model, BPE):
         merges = learn_merges(words, model, Segmenter(compile_model(model, takes_bytes), takes_bytes), goal, count)
-        return replace(model, vocab=merges.vocab, merges=array("I", merges.triples).tobytes())
+        return replace(model, vocab=merges.vocab, merges=merges.triples())
     by_letter = BPE(model.vocab, unk_id=model.unk_id, continuing_subword_prefix=model.continuing_subword_prefix)
     pieces = word_pieces(words, model, Segmenter(compile_model(by_letter, False)), goal, count)
     return replace(model, vocab=model.vocab + pieces)
@@ -125,4 +126,4 @@ def _word_level(model: WordLevel, words: WordCounts, goal: Goal, characters: set
     counted = sorted((-count, word.decode()) for word, count in words.items() if count >= goal.min_frequency)
     longest = min(goal.max_token_length or MAX_TOKEN_BYTES, MAX_TOKEN_BYTES // 4)
     fitting = [word for _, word in counted if len(word) <= longest and characters.issuperset(word)]
-    return replace(model, vocab=list(dict.fromkeys([*model.vocab, *fitting]))[: len(model.vocab) + goal.count])
+    return replace(model, vocab=joined(model.vocab, fitting)[: len(model.vocab) + goal.count])

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from anytok.compiler.models import can_take_bytes
 from anytok.spec import Spec, WordLevel, steps
 
 _SPLITTERS = (
@@ -26,12 +25,6 @@ def space_marker(spec: Spec) -> str:
             case steps.Translate(table) if table.get(ord(" "), " ").strip():
                 return table[ord(" ")]
     return " "
-
-
-def feeds_bytes(spec: Spec) -> bool:
-    """Whether the model is given the bytes of a word, and not their spelling."""
-    last = spec.pre_tokenizers[-1:]
-    return can_take_bytes(spec.model) and bool(last) and isinstance(last[0], steps.ByteLevel | steps.SpellBytes)
 
 
 def with_words_divided(spec: Spec) -> Spec:

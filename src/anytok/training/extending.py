@@ -23,7 +23,6 @@ from anytok.support.imports import importing
 from anytok.support.options import check_count
 from anytok.tokenizer import Tokenizer
 from anytok.training.counting import count_words, require_words
-from anytok.training.dividing import feeds_bytes
 from anytok.training.goal import Goal, Options
 from anytok.training.merging import learn_merges, letters, word_pieces
 from anytok.training.text import Documents, Reading, TrainingText
@@ -123,7 +122,7 @@ def _lacking(
 
 
 def _bpe(old: BPE, core: Core, words: WordCounts, goal: Goal, lacking: dict[str, float]) -> BPE:
-    takes_bytes = feeds_bytes(core.spec)
+    takes_bytes = bool(core.model_tables.get("byte_level"))
     start = _with_tokens(old, list(lacking), b"")
     compiled = compile_model(start, takes_bytes) if lacking else core.model_tables
     while True:
@@ -142,7 +141,8 @@ def _best_of(old: BPE, lacking: dict[str, float], merges: MergeLearner, count: i
         for index, saving in enumerate(lacking.values())
     )
     first_merged, dropped = len(old.vocab) + len(lacking), len(lacking) - kept
-    triples = array("I", [id_ - dropped * (id_ >= first_merged) for id_ in merges.triples[: 3 * (count - kept)]])
+    ids = array("I", merges.triples())[: 3 * (count - kept)]
+    triples = array("I", [id_ - dropped * (id_ >= first_merged) for id_ in ids])
     tokens = [*list(lacking)[:kept], *merges.vocab[first_merged : first_merged + count - kept]]
     return _with_tokens(old, tokens, triples.tobytes())
 
@@ -180,6 +180,4 @@ def _unigram(old: Unigram, words: WordCounts, goal: Goal) -> Unigram:
         from anytok.training.unigram import extend_pieces
 
     pieces = extend_pieces(old, words, goal)
-    # The score of an unknown character follows from the lowest one, so that stays the lowest.
-    lowest = min(old.scores)
-    return replace(old, vocab=[*old.vocab, *pieces], scores=old.scores + [max(s, lowest) for s in pieces.values()])
+    return replace(old, vocab=[*old.vocab, *pieces], scores=[*old.scores, *pieces.values()])

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from anytok.errors import TokenizerError
-from anytok.spec import BPE, AddedToken, Model, Slot, Spec, Unigram, Vocab, WordLevel, WordPiece, steps
+from anytok.spec import BPE, AddedToken, Model, Spec, Unigram, Vocab, WordLevel, WordPiece, steps
 from anytok.spec.byte_alphabet import ALPHABET
 from anytok.spec.checks import check_tokens
+from anytok.spec.remapping import keeping, named_ids
 from anytok.support.imports import LazyModule
 
 if TYPE_CHECKING:
@@ -31,56 +32,33 @@ BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 def outline(like: Spec, special_tokens: Iterable[str] | None) -> Spec:
     """`like`, with a model that has only the tokens that are not learnt: the special ones, and then the byte tokens."""
-    old_tokens = like.tokens()
-    kept = {old: old_tokens[old] or "" for old in sorted(_needed_ids(like))}
     specials = _checked(special_tokens, like.is_byte_level)
+    bare = replace(like, model=BPE(like.tokens(), unk_id=like.model.unk_id), added_tokens=_lasting(like))
+    bare = keeping(bare, named_ids(bare))
     falls_back = not isinstance(like.model, WordPiece) and like.model.byte_fallback
-    vocab: Vocab = list(dict.fromkeys([*kept.values(), *specials, *BYTE_TOKENS * falls_back]))
+    vocab = joined(bare.model.vocab, [*specials, *BYTE_TOKENS * falls_back])
     ids = {token: id_ for id_, token in enumerate(vocab)}
-    new_ids = {old: ids[token] for old, token in kept.items()}
-    added = {token.content: replace(token, id=new_ids[token.id]) for token in like.added_tokens if token.id in kept}
+    added = {token.content: token for token in bare.added_tokens}
     for content in specials:
         added[content] = replace(added.get(content, AddedToken(ids[content], content)), special=True)
-
-    def template(slots: tuple[Slot, ...]) -> tuple[Slot, ...]:
-        return tuple(
-            slot
-            if isinstance(slot.content, str)
-            else replace(slot, content=tuple(map(new_ids.__getitem__, slot.content)))
-            for slot in slots
-        )
-
-    def decoder(step: steps.Decoder) -> steps.Decoder:
-        if isinstance(step, steps.DummyPrefix):
-            return replace(step, after=tuple(new_ids[old] for old in step.after if old in kept))
-        return step
-
-    renumbered = replace(
-        like,
-        model=_blank(like.model, vocab, None if like.model.unk_id is None else new_ids[like.model.unk_id]),
-        added_tokens=tuple(added.values()),
-        single=template(like.single),
-        pair=template(like.pair),
-        decoders=like.decoders and tuple(map(decoder, like.decoders)),
-        surfaces={new_ids[old]: text for old, text in like.surfaces.items() if old in kept},
-        roles={role: new_ids[old] for role, old in like.roles.items()},
-    )
-    return _as_in_tokenizer_json(renumbered)
+    model = _blank(like.model, vocab, bare.model.unk_id)
+    return _as_in_tokenizer_json(replace(bare, model=model, added_tokens=tuple(added.values())))
 
 
-def _needed_ids(like: Spec) -> set[int]:
-    """Added tokens that are not special were chosen for the old text, unless they are a chat's or a tool's markers."""
-    templates = "\0".join(like.chat_templates.values())
+def joined(vocab: Vocab, tokens: Iterable[str]) -> Vocab:
+    """`vocab`, and then those of `tokens` that it lacks."""
+    known = set(vocab)
+    return [*vocab, *(token for token in dict.fromkeys(tokens) if token not in known)]
+
+
+def _lasting(like: Spec) -> tuple[AddedToken, ...]:
+    """Added tokens that are neither special nor markers were chosen for the old text."""
+    templates, roles = "\0".join(like.chat_templates.values()), set(like.roles.values())
 
     def is_marker(name: str) -> bool:
         return (bool(name.strip()) and name in templates) or controls.is_barred(name)
 
-    return {
-        *(token.id for token in like.added_tokens if token.special or is_marker(token.content)),
-        *like.roles.values(),
-        *(id_ for slot in like.single + like.pair if not isinstance(slot.content, str) for id_ in slot.content),
-        *([] if like.model.unk_id is None else [like.model.unk_id]),
-    }
+    return tuple(each for each in like.added_tokens if each.special or each.id in roles or is_marker(each.content))
 
 
 def _checked(special_tokens: Iterable[str] | None, byte_level: bool) -> list[str]:

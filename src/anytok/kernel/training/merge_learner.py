@@ -4,8 +4,8 @@ The distinct words lie in one array, a cell for each of their first tokens. A me
 its id stands in the first and the last, so both of its neighbours are found at once, however long the word is.
 
 A pair's count never rises once the pair exists. So no merge updates the counts of the pairs that it breaks: a pair is
-counted again when it reaches the top of the queue. Rare pairs are not queued at all, and if the queue runs out, all
-pairs are listed afresh with a lower floor.
+counted again when its turn is near. Rare pairs are not queued at all, and if the queue runs out, all pairs are listed
+afresh with a lower floor.
 """
 
 import cython
@@ -48,9 +48,8 @@ else:
 @cython.cclass
 class MergeLearner:
     vocab = cython.declare(list, visibility="readonly")
-    # For each merge, the ids of its two tokens and of their product; and its count.
-    triples = cython.declare(list, visibility="readonly")
-    counts = cython.declare(list, visibility="readonly")
+    counts = cython.declare(list, visibility="readonly")  # of each merge
+    triple_space: Buffer
     spellings: "set[str | None]"  # that a new token may not have
     cell_space: Buffer  # `size` counts cells
     count_space: Buffer
@@ -73,7 +72,9 @@ class MergeLearner:
         min_frequency: int,
     ) -> None:
         """At most `merge_count` tokens will follow `vocab`. No merge takes or makes a token that is `taken`."""
-        self.vocab, self.spellings, self.triples, self.counts = list(vocab), {*vocab, *taken}, [], []
+        self.vocab, self.spellings, self.counts = list(vocab), {*vocab, *taken}, []
+        self.triple_space = Buffer()
+        self.triple_space.reserve(12 * merge_count)
         mergeable = bytes([spelling not in taken for spelling in vocab])
         self.token_count = len(vocab)
         self.word_edge = self.token_count + merge_count
@@ -290,7 +291,7 @@ class MergeLearner:
         A token of over `short` characters is made only if it `fits`.
         """
         vocab: list[Any] = self.vocab
-        while len(self.counts) < total and self.find_next():
+        while len(self.counts) < total and self.token_count < self.word_edge and self.find_next():
             pair: QueuedPair = self.queue.pairs[1]
             self.fetch_first_cells(cython.address(pair))
             self.queue.drop_top()
@@ -298,7 +299,8 @@ class MergeLearner:
             right: uint = cython.cast(uint, pair.tokens)
             token: str = cython.cast(str, vocab[left]) + cython.cast(str, vocab[right])[prefix_length:]
             if token not in self.spellings and (len(token) <= short or fits(token)):
-                self.triples += (left, right, self.token_count)
+                triple: p_uint = cython.cast(p_uint, self.triple_space.data) + 3 * len(self.counts)
+                triple[0], triple[1], triple[2] = left, right, self.token_count
                 self.counts.append(pair.count)
                 self.spellings.add(token)
                 vocab.append(token)
@@ -341,6 +343,10 @@ class MergeLearner:
         lefts.enqueue(self.queue, done, merged, pair.start, merged)
         self.queue.places.size = rights.enqueue(self.queue, done, merged, self.queue.places.size, merged)
         return 0
+
+    def triples(self) -> bytes:
+        """The merges, as `BPE.merges` holds them."""
+        return self.triple_space.data[: 12 * len(self.counts)]
 
     def token_counts(self) -> list[int]:
         """How often each token now stands in the words."""
