@@ -88,6 +88,10 @@ class Core(FullEncoder):
     def spec(self) -> Spec:
         return _read_spec(self._tables["spec"])
 
+    def read_spec(self) -> Spec:
+        """`spec`, without keeping it: that of a large vocabulary takes tens of megabytes."""
+        return self.spec if "spec" in vars(self) else _read_spec(self._tables["spec"])
+
     @cached_property
     def vocabulary(self) -> Vocabulary:
         with importing:

@@ -86,5 +86,5 @@ def _model_can_reach(spec: Spec, tokens: list[str]) -> bool:
     if not (keeps_gaps or (first.behavior == "Removed" and first.invert)):
         return bool(tokens)
     # Each piece is then one match of the pattern, or a gap that holds none.
-    piece = regex.compile(fallback_source(parse(first.pattern)))
+    piece = regex.compile(fallback_source(parse(first.pattern)), regex.VERSION1)
     return any(piece.fullmatch(token) or (keeps_gaps and not piece.search(token)) for token in tokens)
