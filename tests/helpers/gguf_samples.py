@@ -8,7 +8,6 @@ from itertools import pairwise
 
 from format_tools import texts
 from sentencepiece import SentencePieceTrainer
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from anytok.formats.gguf.families import FAMILIES
 from anytok.spec.byte_alphabet import ALPHABET, spell
@@ -124,6 +123,9 @@ def bert(lacking="q…▁"):
 
 @cache
 def t5(spanning=False):
+    # Not at the top, since it needs a newer protobuf than the lowest that anytok is tested with.
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
     model = io.BytesIO()
     options = {"model_type": "char", "hard_vocab_limit": False, "minloglevel": 2}
     SentencePieceTrainer.train(sentence_iterator=iter(["a b"]), model_writer=model, **options)

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from fake_hub import NEW, OLD, content
+from fake_hub import NEW, OLD, content, forget_connections
 
 from anytok import TokenizerError, formats
 from anytok.formats.ranks.rank_file import ENCODINGS
@@ -58,6 +58,7 @@ def test_the_cache_stands_in_for_an_absent_hub(server, monkeypatch, tmp_path):
         content("gpt-2")
     server.requests.clear()
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    forget_connections()
     assert content("team/model") == b"old"
     with pytest.raises(TokenizerError, match="HF_HUB_OFFLINE"):
         content("gpt-2")

@@ -7,10 +7,9 @@ from msgspec.structs import asdict
 from anytok.export import added_tokens
 from anytok.formats.huggingface import families
 from anytok.formats.huggingface.configuration import OWN_KEY
+from anytok.formats.huggingface.declared import ROLE_ORDER
 from anytok.formats.huggingface.settings import departures
 from anytok.spec import Spec
-
-_STANDARD_ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 
 
 def conventions(spec: Spec) -> dict[str, Any]:
@@ -32,8 +31,8 @@ def configuration(spec: Spec) -> dict[str, Any]:
     settings: dict[str, Any] = {
         **spec.settings,
         "tokenizer_class": _class_name(spec, lists_all=not unlisted),
-        **{f"{role}_token": shared.get(role) for role in _STANDARD_ROLES},
-        "extra_special_tokens": {f"{role}_token": shared[role] for role in shared if role not in _STANDARD_ROLES},
+        **{f"{role}_token": shared.get(role) for role in ROLE_ORDER},
+        "extra_special_tokens": {f"{role}_token": shared[role] for role in shared if role not in ROLE_ORDER},
         **conventions(spec),
         # transformers applies this to the control tokens of a chat template too.
         "split_special_tokens": not spec.parse_special

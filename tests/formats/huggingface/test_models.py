@@ -190,6 +190,8 @@ def test_a_folder_whose_ids_were_right_keeps_the_fingerprint_of_the_first_releas
         ("Unknown", {"auto_map": {"AutoTokenizer": ["code.Own", None]}}, "auto_map names the model's own code"),
         ("Llama", {"fast_tokenizer_files": ["tokenizer.4.0.0.json"]}, "fast_tokenizer_files"),
         ("Llama", {"legacy": "false"}, "legacy is 'false'"),
+        ("Llama", {"eos_token": 2}, "eos_token cannot be 2"),
+        ("Llama", {"padding_side": "both"}, "padding_side is 'both'"),
         ("Qwen2", {"add_bos_token": True}, "no bos token"),
         ("MBart", {"src_lang": "xx_YY"}, "src_lang is 'xx_YY'"),
         ("Whisper", {"language": "elvish"}, "language is 'elvish'"),
@@ -199,6 +201,27 @@ def test_a_folder_whose_ids_were_right_keeps_the_fingerprint_of_the_first_releas
 def test_what_cannot_be_honoured_is_refused_by_name(name, settings, words, tmp_path):
     with pytest.raises(TokenizerError, match=words):
         anytok.load(model(tmp_path, name, **settings))
+
+
+def test_a_class_that_is_known_only_by_its_file_refuses_a_setting_that_disagrees(tmp_path):
+    assert anytok.load(json_model(tmp_path, "T5", tokenizer_class="XLNetTokenizer", do_lower_case=False)).encode("A")
+    for settings in ({"do_lower_case": True}, {"remove_space": False}):
+        with pytest.raises(TokenizerError, match=f"{next(iter(settings))}="):
+            anytok.load(model(tmp_path, "T5", tokenizer_class="XLNetTokenizer", **settings))
+
+
+def test_mistrals_pattern_is_corrected_if_the_configuration_asks(tmp_path):
+    document = json.loads(auto(model(tmp_path, "Qwen2")).backend_tokenizer.to_str())
+    # transformers corrects only a large vocabulary.
+    document["model"]["vocab"] |= {f"<{id}>": id for id in range(400, 100_001)}
+    write(
+        tmp_path, {"tokenizer.json": document, "config.json": {"model_type": "mistral", "transformers_version": "4.5"}}
+    )
+    encodings = []
+    for fix in (False, True):
+        tok = anytok.load(model(tmp_path, "Qwen2", tokenizer_class="LlamaTokenizer", fix_mistral_regex=fix))
+        encodings.append([tok.encode(text) for text in folders.CORPUS])
+    assert encodings[0] != encodings[1] == auto(tmp_path)(folders.CORPUS)["input_ids"]
 
 
 def test_a_vocab_txt_is_held_to_the_size_of_its_model(tmp_path):

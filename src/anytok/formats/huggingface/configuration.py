@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from anytok.errors import TokenizerError
 from anytok.formats import content
 from anytok.formats.huggingface import auto, families
-from anytok.formats.huggingface.settings import AFFIX_KEYS, KEYWORDS
+from anytok.formats.huggingface.settings import AFFIX_KEYS, KEYWORDS, in_force
 from anytok.sources.files import Files
 from anytok.spec import Spec
 from anytok.spec.checks import damaged
@@ -17,6 +17,8 @@ from anytok.support.memo import cached_property
 # The key of tokenizer_config.json under which `save` keeps what transformers has no place for.
 OWN_KEY = "anytok"
 LIST_KEYS = ("extra_special_tokens", "additional_special_tokens")
+# Arguments of a class's constructor that would take the place of the files.
+SOURCE_KEYS = ("gguf_file", "init_inputs", "merges", "post_processor", "tokenizer_object", "vocab")
 # transformers writes 10**30 for a model that has no greatest length.
 _UNBOUNDED = 10**18
 # What other fields of a `Spec` hold, and what says where the files were or which code read them.
@@ -26,9 +28,11 @@ _HELD = (
 )
 _OF_PLACE = (
     "_commit_hash auto_map backend fast_tokenizer_files files_loaded is_local local_files_only name_or_path "
-    "slow_tokenizer_class tokenizer_class"
+    "slow_tokenizer_class token tokenizer_class"
 )
-_NOT_CARRIED = frozenset([*_HELD.split(), *_OF_PLACE.split(), OWN_KEY, *LIST_KEYS, *AFFIX_KEYS])
+_NOT_CARRIED = frozenset([*_HELD.split(), *_OF_PLACE.split(), OWN_KEY, *LIST_KEYS, *AFFIX_KEYS, *SOURCE_KEYS])
+# transformers refuses a configuration that has this key.
+_NOT_CARRIED |= {"add_special_tokens"}
 _ACTING = KEYWORDS | {"split_special_tokens"}
 
 
@@ -82,11 +86,11 @@ class Configuration:
         roles = {role: spelling(token) for role, token in self.role_tokens().items()}
         listed = [token for key in LIST_KEYS for token in typed(self.settings.get(key), list)]
         declared = dict.fromkeys([*roles.values(), *map(spelling, [*self.numbered_tokens().values(), *listed])])
+        inert = {key: value for key, value in spec.settings.items() if key not in _ACTING}
         missing = declared.keys() - spec.tokens() if declared else set()
         return replace(
             spec,
-            # These have not acted on the file.
-            settings={key: value for key, value in spec.settings.items() if key not in _ACTING},
+            settings=inert | in_force(spec, spec.settings),
             missing_tokens=tuple(token for token in declared if token and token in missing),
             missing_roles={role: token for role, token in roles.items() if token and token in missing},
         )

@@ -11,7 +11,7 @@ from anytok.formats.huggingface.families import GENERIC, Family
 from anytok.spec import AddedToken, Spec
 
 # The order in which transformers numbers those that are new.
-_ROLE_ORDER = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+ROLE_ORDER = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 
 
 def with_declared(
@@ -79,12 +79,12 @@ class _Tokens:
 
 
 def _place(role: str) -> int:
-    return _ROLE_ORDER.index(role) if role in _ROLE_ORDER else len(_ROLE_ORDER)
+    return ROLE_ORDER.index(role) if role in ROLE_ORDER else len(ROLE_ORDER)
 
 
 def _with_flags(numbered: Mapping[int, str], configuration: Configuration, taken: set[int]) -> dict[int, Any]:
     """The entries of added_tokens.json, where tokenizer.json has not `taken` their ids."""
-    named = [configuration.settings.get(f"{role}_token") for role in _ROLE_ORDER]
+    named = [configuration.settings.get(f"{role}_token") for role in ROLE_ORDER]
     # At this point transformers has not yet unpacked the objects of tokenizer_config.json.
     unpacked = [token for token in [*named, *(_lists(configuration)[0] or ())] if "__type" not in typed(token, dict)]
     special = set(map(spelling, unpacked))

@@ -2,25 +2,32 @@
 
 import os
 import re
+from types import UnionType
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from anytok.errors import UnsupportedError
+from anytok.errors import TokenizerError, UnsupportedError
 from anytok.formats.huggingface import auto, converted, settings, tokenizer_json, vocab_files
-from anytok.formats.huggingface.configuration import OWN_KEY, Configuration, typed
-from anytok.formats.huggingface.declared import with_declared
+from anytok.formats.huggingface.configuration import LIST_KEYS, OWN_KEY, SOURCE_KEYS, Configuration, typed
+from anytok.formats.huggingface.declared import ROLE_ORDER, with_declared
 from anytok.formats.huggingface.families import FAMILIES, GENERIC
 from anytok.formats.json_text import Buffer, parse
 from anytok.formats.ranks import tekken
 from anytok.spec import BPE, Spec
 
-# Arguments of a class's constructor that would take the place of the files.
-_REFUSED = ("gguf_file", "init_inputs", "merges", "post_processor", "tokenizer_object", "vocab")
 _TRANSFORMERS = (5, 27, 1)
 _MISTRAL_TYPES = (None, "mistral", "mistral3", "ministral", "pixtral", "voxtral")
 _CLEANS_BPE = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
+_KINDS: dict[str, type | UnionType] = {
+    **{f"{role}_token": str | dict for role in ROLE_ORDER},
+    **dict.fromkeys(LIST_KEYS, list | dict),
+    **dict.fromkeys(["split_special_tokens", "clean_up_tokenization_spaces"], bool),
+    "added_tokens_decoder": dict,
+    "model_max_length": int | float,
+    "tokenizer_class": str,
+}
 
 
 class _CallDefaults(Struct):
@@ -32,6 +39,7 @@ def read(data: Buffer, kind: str, path: str, configuration: Configuration) -> Sp
     """`kind` is the reader that the file's content calls for."""
     given = configuration.settings
     _refuse_other_sources(given)
+    _check_values(given)
     if kind == "huggingface.tokenizer_json":
         spec = _from_json(data, configuration)
     else:
@@ -53,7 +61,7 @@ def read(data: Buffer, kind: str, path: str, configuration: Configuration) -> Sp
     cleans = given.get("clean_up_tokenization_spaces") and (not isinstance(spec.model, BPE) or given.get(_CLEANS_BPE))
     return replace(
         spec,
-        # Beside a chat template, `save` keeps this setting under its own key alone.
+        # What `save` wrote under its own key stands, so that a saved tokenizer stays as it was.
         parse_special=bool(own.get("parse_special", spec.parse_special)) and not given.get("split_special_tokens"),
         clean_up_spaces=bool(cleans and own.get("clean_up_spaces", not own)),
     )
@@ -81,7 +89,7 @@ def _from_json(data: Buffer, configuration: Configuration) -> Spec:
     # Beside a tokenizer.json, transformers leaves the affixes to its post-processor.
     unread = {*settings.AFFIX_KEYS, *[settings.MISTRAL_KEY] * (not _is_old_mistral(spec, configuration.model))}
     given = {key: value for key, value in configuration.settings.items() if key not in unread}
-    return settings.applied(spec, family, given | {"tokenizer_class": name})
+    return settings.applied(spec, family, given, is_loading=True)
 
 
 def _from_tekken(data: Buffer, configuration: Configuration, name: str) -> Spec:
@@ -101,11 +109,21 @@ def _is_old_mistral(spec: Spec, model: dict[str, Any]) -> bool:
 
 
 def _refuse_other_sources(given: dict[str, Any]) -> None:
-    keys = [key for key in _REFUSED if given.get(key)]
+    keys = [key for key in SOURCE_KEYS if given.get(key)]
     if any((0,) < _version(str(name)) <= _TRANSFORMERS for name in typed(given.get("fast_tokenizer_files"), list)):
         keys.append("fast_tokenizer_files")
     if keys:
         raise UnsupportedError(f"the configuration sets {keys[0]}, which anytok does not read; {auto.LOAD_THE_FILE}")
+
+
+def _check_values(given: dict[str, Any]) -> None:
+    """A value of the wrong kind would otherwise be passed over."""
+    for key, kind in _KINDS.items():
+        if given.get(key) is not None and not isinstance(given[key], kind):
+            raise TokenizerError(f"the configuration's {key} cannot be {given[key]!r:.40}; correct it")
+    for key in ("padding_side", "truncation_side"):
+        if given.get(key) not in (None, "left", "right"):
+            raise TokenizerError(f"the configuration's {key} is {given[key]!r:.40}; make it 'left' or 'right'")
 
 
 def _version(text: str) -> tuple[int, ...]:

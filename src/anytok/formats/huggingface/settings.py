@@ -24,17 +24,18 @@ def with_settings(spec: Spec, settings: Mapping[str, Any]) -> Spec:
     family = families.of(spec)
     if family is GENERIC:
         family = _same_pipeline(spec, settings)
-    present = spec.settings | Pipeline.of(spec).options()
-    for key, value in _checked(settings).items():
-        # The extra ids are part of the vocabulary.
-        is_read = key in (*AFFIX_KEYS, MISTRAL_KEY, *family.options) and key != "extra_ids"
-        state = present.get(key, family.options.get(key))
-        if not is_read and value is not None and value != (bool(state) if isinstance(value, bool) else state):
-            raise _refusal(key, value)
-    changed = applied(spec, family, settings)
+    # The extra ids are part of the vocabulary, which keywords leave alone.
+    read = {*AFFIX_KEYS, MISTRAL_KEY, *family.options} - {"extra_ids"}
+    _refuse_unless_in_force(spec, family, {key: value for key, value in _checked(settings).items() if key not in read})
     kept = {key: value for key, value in settings.items() if key not in AFFIX_KEYS}
-    changed = replace(changed, settings=spec.settings | kept)
+    changed = replace(applied(spec, family, settings), settings=spec.settings | kept)
     return spec if changed == spec else changed
+
+
+def in_force(spec: Spec, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `settings` that the steps of `spec` already amount to."""
+    own = Pipeline.of(spec).options()
+    return {key: value for key, value in settings.items() if key in own and value == bool(own[key])}
 
 
 def options(family: Family, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -52,25 +53,26 @@ def built(spec: Spec, family: Family, settings: Mapping[str, Any], charsmap: byt
     return _with_affixes(spec, chosen | _checked({key: settings[key] for key in AFFIX_KEYS if key in settings}))
 
 
-def applied(spec: Spec, family: Family, settings: Mapping[str, Any]) -> Spec:
-    """`spec` keeps its pipeline and templates, unless a setting asks for others. Then it takes its class's."""
+def applied(spec: Spec, family: Family, settings: Mapping[str, Any], is_loading: bool = False) -> Spec:
+    """`spec` keeps its pipeline and templates, unless a setting asks for others. Then it takes its class's.
+
+    While a model `is_loading`, its class also supplies templates that follow a language, or that the file lacks.
+    """
     given, own = _given(family, settings), Pipeline.of(spec).options()
     # Unless it was set apart, stripping accents follows lower-casing.
     shown = {key: value for key, value in own.items() if (key, value) != ("strip_accents", own["do_lower_case"])}
     chosen = options(family, spec.settings) | shown | given
-    if family.pipeline:
+    if family.pipeline is None:
+        _refuse_unless_in_force(replace(spec, settings={}), family, given)
+    else:
         pipeline = family.pipeline(chosen)
         wanted = pipeline.options()
         if any(wanted.get(key) != own.get(key) for key, value in given.items() if value is not None):
             trims = pipeline.trim_offsets if "trim_offsets" in family.options else spec.trim_offsets
             spec = replace(spec, **pipeline._replace(trim_offsets=trims)._asdict())
-    else:
-        for key, value in given.items():
-            if value is not None and value != (bool(own[key]) if key in own else family.options[key]):
-                raise _refusal(key, value)
     if settings.get(MISTRAL_KEY):
         spec = _with_mistral_pattern(spec)
-    if family.templates and _asks_for_templates(spec, family, settings):
+    if _asks_for_templates(spec, family, settings, is_loading):
         spec = _with_templates(spec, _templates(spec, family, chosen))
     return _with_affixes(spec, {**family.options, **settings}) if settings.keys() & AFFIX_KEYS else spec
 
@@ -85,7 +87,9 @@ def departures(spec: Spec) -> list[str]:
     parts = {"normalizers": "normalizers", "pre_tokenizers": "pre-tokenizers", "decoders": "decoders"}
     if family.templates or family.pipeline is FAMILIES["GPTNeoX"].pipeline:
         parts |= {"single": "tokens around a text", "pair": "tokens around a pair"}
-    return [words for field, words in parts.items() if getattr(spec, field) != getattr(theirs, field)]
+    found = [words for field, words in parts.items() if getattr(spec, field) != getattr(theirs, field)]
+    has_plain_role = any(token.id in spec.roles.values() for token in spec.added_tokens if not token.special)
+    return found + ["special tokens"] * has_plain_role
 
 
 def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -100,6 +104,14 @@ def _given(family: Family, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that the class reads. To a class whose default is a flag, null is false."""
     given = _checked({key: value for key, value in settings.items() if key in family.options})
     return {key: bool(value) if type(family.options[key]) is bool else value for key, value in given.items()}
+
+
+def _refuse_unless_in_force(spec: Spec, family: Family, settings: Mapping[str, Any]) -> None:
+    """For settings that anytok has no way to apply."""
+    state = {**family.options, **spec.settings} | {key: bool(own) for key, own in Pipeline.of(spec).options().items()}
+    for key, value in settings.items():
+        if value is not None and value != state.get(key):
+            raise _refusal(key, value)
 
 
 def _refusal(key: str, value: Any) -> UnsupportedError:
@@ -122,14 +134,15 @@ def _templates(spec: Spec, family: Family, chosen: Options) -> affixes.Templates
     return family.templates(spec, chosen) if callable(family.templates) else family.templates
 
 
-def _asks_for_templates(spec: Spec, family: Family, settings: Mapping[str, Any]) -> bool:
+def _asks_for_templates(spec: Spec, family: Family, settings: Mapping[str, Any], is_loading: bool) -> bool:
     """Whether they follow a language, or name a role whose token the settings have chosen and the file leaves out."""
+    if family.templates is None:
+        return False
     if callable(family.templates):
-        return bool(settings.keys() & {"tokenizer_class", *family.options.keys() - {"add_prefix_space"}})
+        return is_loading or bool(settings.keys() & (family.options.keys() - {"add_prefix_space"}))
     present = {id for slot in spec.pair if not isinstance(slot.content, str) for id in slot.content}
-    roles = [word for word in (family.templates or ("",))[0].split() if word.isalpha()]
-    is_bare = not present and "tokenizer_class" in settings
-    return is_bare or any(settings.get(f"{role}_token") and spec.roles.get(role) not in present for role in roles)
+    chosen = [role for role in family.templates[0].split() if settings.get(f"{role}_token")]
+    return (is_loading and not present) or any(spec.roles.get(role) not in present for role in chosen)
 
 
 def _with_templates(spec: Spec, templates: affixes.Templates) -> Spec:
@@ -138,7 +151,8 @@ def _with_templates(spec: Spec, templates: affixes.Templates) -> Spec:
 
 
 def _with_affixes(spec: Spec, settings: Mapping[str, Any]) -> Spec:
-    return _with_templates(spec, affixes.around(*(key[4:7] if settings.get(key) else "" for key in AFFIX_KEYS)))
+    prefix, suffix = (role if settings.get(f"add_{role}_token") else "" for role in ("bos", "eos"))
+    return _with_templates(spec, affixes.around(prefix, suffix))
 
 
 def _with_mistral_pattern(spec: Spec) -> Spec:
