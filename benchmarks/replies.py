@@ -44,7 +44,13 @@ def race_replies(folder, words):
     from transformers.cli.serving.utils import _RESPONSE_TEMPLATE_FALLBACKS
 
     declared = next(template for names, template in _RESPONSE_TEMPLATE_FALLBACKS.items() if "qwen3" in names)
-    ours, theirs = anytok.load(folder), TokenizersBackend.from_pretrained(folder)
+    ours = anytok.load(folder)
+    if not all(
+        tag in ours.spec.chat_templates.get("default", "") for tag in ("<think>", '"arguments": ', "<tool_call>")
+    ):
+        print(f"reply id: {folder} is left out, since its replies are not in Qwen3's format")
+        return
+    theirs = TokenizersBackend.from_pretrained(folder)
     question = {"role": "user", "content": "Write it down."}
     prompt = ours.chat([question], TOOLS, add_generation_prompt=True).ids
 

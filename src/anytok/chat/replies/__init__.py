@@ -36,7 +36,7 @@ def reply_stream(
     """Without `calls` or `reasoning`, that part of a reply is left in the content."""
     schemas = read_tools(tools)
     if template is None:
-        template = getattr(core.spec, "settings", {}).get("response_template")
+        template = core.spec.settings.get("response_template")
     rules: Declared | Inferred
     if template is None or isinstance(template, str):
         rules = core.memo(Learnt, choose(core, template, schemas is not None)).rules(bool(schemas), calls, reasoning)

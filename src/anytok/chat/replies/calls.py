@@ -114,7 +114,8 @@ class CallReader:
 
     def _head(self) -> Parser[None]:
         cursor = self._cursor
-        for slot, pattern in zip(self._calls.head, self._rules.words, strict=True):
+        head = self._calls.head
+        for slot, pattern in zip(head, self._rules.words, strict=True):
             yield from cursor.char()
             word = yield from cursor.word(pattern)
             if not word or cursor.ended:
@@ -123,6 +124,9 @@ class CallReader:
                 self._draft.identify_call(word)
             if slot.kind != "id":
                 self._name = word if slot.kind == "name" else self._name_in(word)
+            # A template may write an id after the name that is the server's to make up, not the model's.
+            if slot is not head[-1] and head[-1].kind == "id" and (yield from cursor.accept(head[-1].then)):
+                break
             yield from cursor.expect(slot.then)
         if self._name is not None:
             self._begin(self._name)

@@ -16,22 +16,25 @@ class Prose:
         self.parts: list[str] = []
         self._deltas = deltas
         self._blanks: list[str] = []
+        # What goes before the next text, if that starts a passage.
+        self._separator: str | None = ""
 
     def write(self, text: str) -> None:
-        if (text[-1].isspace() or self._blanks or not self.parts) and self.strips:
+        if (text[-1].isspace() or self._blanks or self._separator is not None) and self.strips:
             kept = text.rstrip()
             if not kept:
                 self._blanks.append(text)
                 return
             blanks, self._blanks = self._blanks, [text[len(kept) :]] if len(kept) < len(text) else []
-            text = "".join(blanks) + kept if self.parts else kept.lstrip()
+            text = "".join(blanks) + kept if self._separator is None else self._separator + kept.lstrip()
+            self._separator = None
         self.parts.append(text)
         self._deltas.append({self.key: text})
 
-    def separate(self, separator: str) -> None:
-        """What follows is another passage."""
+    def separate(self, separator: str | None = None) -> None:
+        """What follows is another passage. By default a blank line comes between, where blanks are not kept."""
         if self.parts and self.strips:
-            self._blanks = [separator]
+            self._separator = "\n\n" if separator is None else separator
         elif self.parts and separator:
             self.write(separator)
 
@@ -56,6 +59,7 @@ class Draft:
     def begin_call(self, name: str) -> None:
         self._index += 1
         self.thought = True
+        self.content.separate()
         self.name = name
         identity = {} if self._id is None else {"id": self._id}
         self._send({**identity, "type": "function", "function": {"name": name, "arguments": ""}})
@@ -83,6 +87,7 @@ class Draft:
 
     def reject_call(self, cut_off: bool, reason: str, text: str) -> None:
         index = None if self.name is None else self._index
+        self.content.separate()
         error = "cut_off" if cut_off else "malformed"
         self._invalid.append({"error": error, "reason": reason, "text": text, "name": self.name, "index": index})
         self.deltas.append({"invalid_tool_calls": [self._invalid[-1].copy()]})

@@ -1,20 +1,16 @@
 """`ReplyStream`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from operator import index
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from anytok.chat.replies.declared.reader import Declared
 from anytok.chat.replies.draft import Delta, Draft
 from anytok.chat.replies.markers import END
+from anytok.chat.replies.schemas import Schemas
 from anytok.chat.replies.transcript import Part, Stops, Transcriber
-
-if TYPE_CHECKING:
-    from anytok.chat.replies.declared.reader import Declared
-    from anytok.chat.replies.schemas import Schemas
-    from anytok.chat.replies.turns import Inferred
-    from anytok.core import Core
+from anytok.chat.replies.turns import Inferred
+from anytok.core import Core
 
 
 def _id_list(ids: Any, what: str) -> Sequence[int]:
@@ -23,10 +19,10 @@ def _id_list(ids: Any, what: str) -> Sequence[int]:
         raise TypeError(
             f"{what} must be ids, since text can't show which of its tags were tokens; pass the model's ids"
         )
-    ids = ids if isinstance(ids, list | tuple) else list(ids)
-    if ids and isinstance(ids[0], list | tuple):
+    listed: Sequence[Any] = ids if isinstance(ids, list | tuple) else list(() if ids is None else ids)
+    if listed and isinstance(listed[0], list | tuple):
         raise TypeError(f"{what} must be one sequence of ids; pass one row at a time")
-    return ids  # type: ignore[no-any-return]
+    return listed
 
 
 class ReplyStream:
@@ -37,19 +33,19 @@ class ReplyStream:
     ) -> None:
         # Whether the reply is over, by a token that ends the turn, a stop string or `flush`. Later ids are ignored.
         self.stopped = False
-        self._rules, self._controls, self._core = rules, rules.controls, core
+        self._rules, self._controls = rules, rules.controls
         self._draft = Draft()
         self._deltas = self._draft.deltas
         self._stops = Stops(stop) if stop else None
-        self._reader = rules.reader(self._draft, schemas, self._read_prompt(_id_list(prompt_ids, "prompt_ids")))
+        self._reader = rules.reader(self._draft, schemas, self._read_prompt(core, _id_list(prompt_ids, "prompt_ids")))
         self._decode = self._transcriber.decode
         self._text = self._take if stop else self._reader.text
 
-    def _read_prompt(self, ids: Sequence[int]) -> str | None:
+    def _read_prompt(self, core: Core, ids: Sequence[int]) -> str | None:
         """Only the prompt's end matters, so it is read from there in growing windows."""
         window = 32
         while True:
-            self._transcriber = Transcriber(self._core, self._controls)
+            self._transcriber = Transcriber(core, self._controls)
             text = self._rules.spell(self._transcriber.parts(map(index, ids[-window:])))
             if (prefill := self._rules.prefill(text, window >= len(ids))) is not None:
                 return prefill if ids else None
@@ -83,9 +79,7 @@ class ReplyStream:
         """Ends the reply, and returns what was held back."""
         if not self.stopped and (text := self._transcriber.flush()):
             self._take(text)
-        for part in self._stops.let_through(END, END) if self._stops and not self.stopped else ():
-            self._read(part)
-        self._close()
+        self._finish()
         return self.prefill()
 
     def prefill(self) -> list[Delta]:
@@ -124,13 +118,13 @@ class ReplyStream:
         if not self._stops:
             self._read(part)
         elif not self.stopped:
-            text = part if isinstance(part, str) else self._core.vocabulary.unnormalized(part)
+            text = part if isinstance(part, str) else self._rules.controls[part]
             for each in self._stops.let_through(part, text):
                 self._read(each)
             if self._stops.found is not None:
                 self._close()
             elif part in self._rules.end_ids:
-                self._deltas += self.flush()
+                self._finish()
 
     def _read(self, part: Part) -> None:
         if self.stopped:
@@ -141,6 +135,11 @@ class ReplyStream:
         self._reader.token(part)
         if part in self._rules.end_ids:
             self._close()
+
+    def _finish(self) -> None:
+        for part in self._stops.let_through(END, END) if self._stops and not self.stopped else ():
+            self._read(part)
+        self._close()
 
     def _close(self) -> None:
         if not self.stopped:

@@ -29,7 +29,7 @@ class Inferred:
 
     def __init__(self, format_: Format, marks: Mapping[int, str], spellings: Mapping[int, str]) -> None:
         self.format, self.marks, self.spellings = format_, marks, spellings
-        self.controls = frozenset(marks)
+        self.controls = {id_: spellings[ord(mark)] for id_, mark in marks.items()}
         self.end_ids = frozenset(id_ for id_, mark in marks.items() if mark in format_.ends)
         opener, closer, blocks = format_.reasoning_open, format_.reasoning_close, format_.blocks
         exits = list(format_.endings)
@@ -139,7 +139,7 @@ class TurnReader:
     def _think(self) -> Parser[str]:
         cursor, draft = self._cursor, self._draft
         draft.thinking = True
-        draft.reasoning.separate("\n\n")
+        draft.reasoning.separate()
         if not self._format.blocks:
             # A model may open it again after the prompt.
             yield from cursor.accept(self._format.reasoning_open)
@@ -189,7 +189,7 @@ class TurnReader:
     def _header(self, blocks: Blocks) -> Parser[Prose]:
         """Reads a header, and the call if it is one's. Returns what the text after that belongs to."""
         cursor, draft = self._cursor, self._draft
-        draft.content.separate("\n\n")
+        draft.content.separate()
         cursor.record()
         text = yield from cursor.word(self._rules.header)
         is_whole = cursor.text[cursor.at] in blocks.header_ends

@@ -23,12 +23,15 @@ class Delimiter:
         source = (
             "|".join(map(regex.escape, sorted(self.texts or (), key=len, reverse=True))) if pattern is None else pattern
         )
+        # Such a match starts where the blanks do. Trying each of them would take time with the square of their number.
+        source = rf"(?:\G|(?<!\s)){source}" if re.match(r"\\s\*(?!\?)", source) else source
         self.pattern = compiled(source)
         # Both fail, so a partial match is all that they can give: of a path that was tried and reached the end.
         self._reaches_end = compiled(f"(?>{source})(?!)")
-        self._first_chance = compiled(f"(?>{source}).*+(?!)")
-        ahead = _SOMEWHERE_AHEAD.search(source)
-        self._needs = re.sub(r"\\(.)", r"\1", ahead[1]) if ahead and "|" not in source[: ahead.start()] else ""
+        # The idle branch keeps `regex` from looking for a text that every match needs, which it would do at each place.
+        self._first_chance = compiled(rf"(?>{source}|\Z\udfff).*+(?!)")
+        ahead = _SOMEWHERE_AHEAD.search(pattern or "")
+        self._needs = re.sub(r"\\(.)", r"\1", ahead[1]) if ahead and "|" not in (pattern or "")[: ahead.start()] else ""
         self.looks_back = bool(pattern and _LOOKS_BACK.search(pattern))
         self._find_in_short = lru_cache(maxsize=4096)(self._find)
 
@@ -40,14 +43,12 @@ class Delimiter:
         if self._needs and text.find(self._needs, start) < 0:
             return len(text) if is_final else start, None
         seconds = seconds_for(text)
-        found = self.pattern.search(text, start, partial=not is_final, timeout=seconds)
-        if not found or found.partial:
-            return found.start() if found else len(text), None
+        found = self.pattern.search(text, start, timeout=seconds)
+        first = found if is_final else self._first_chance.search(text, start, partial=True, timeout=seconds)
+        if not found or (first and first.start() < found.start()):
+            return first.start() if first else len(text), None
         if is_final:
             return found.start(), found
-        first = self._first_chance.search(text, start, partial=True, timeout=seconds)
-        if first and first.start() < found.start():
-            return first.start(), None
         # `$` matches at the end, and before a last line break.
         is_at_edge = self.texts is None and text[found.end() : found.end() + 2] in (
             "",

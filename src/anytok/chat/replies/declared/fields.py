@@ -81,7 +81,10 @@ def read_declaration(source: str) -> Declaration:
         declaration = msgspec.json.decode(source, type=Declaration)
     except (msgspec.DecodeError, RecursionError) as error:
         raise unusable(error) from None
-    if not declaration.fields or sum(not (each.open or each.open_pattern) for each in declaration.fields.values()) > 1:
+    if (
+        not declaration.fields
+        or sum(each.open is each.open_pattern is None for each in declaration.fields.values()) > 1
+    ):
         raise unusable("it needs a field, and all but one need `open` or `open_pattern`")
     for name, field in declaration.fields.items():
         if (field.join is not None and not field.repeats) or (field.transform_each and field.transform is None):

@@ -44,12 +44,11 @@ class Defuser:
 
 
 class Declared:
-    """A declaration with its patterns compiled. `spellings` has the text of each control token, by id."""
+    """A declaration with its patterns compiled. `controls` has the text of each control token, by id."""
 
-    def __init__(self, declaration: Declaration, spellings: Mapping[int, str], end_ids: frozenset[int]) -> None:
-        self.declaration, self.spellings, self.end_ids = declaration, spellings, end_ids
-        self.controls = frozenset(spellings)
-        names = sorted((name for name in spellings.values() if len(name) > 1), key=len, reverse=True)
+    def __init__(self, declaration: Declaration, controls: Mapping[int, str], end_ids: frozenset[int]) -> None:
+        self.declaration, self.controls, self.end_ids = declaration, controls, end_ids
+        names = sorted((name for name in controls.values() if len(name) > 1), key=len, reverse=True)
         self.tokens = re.compile("|".join(map(re.escape, names)) or "(?!)")
         self.token_firsts, self.token_lasts = (frozenset(name[at] for name in names) for at in (0, -1))
         self.token_start = re.compile("|".join(map(re.escape, self.token_firsts)) or "(?!)")
@@ -90,13 +89,13 @@ class Declared:
             self.reasoning_markers = opener.texts[0], closer.texts[0]
 
     def spell(self, parts: Iterable[str | int]) -> str:
-        return "".join([Defuser(self)(part) if isinstance(part, str) else self.spellings[part] for part in parts])
+        return "".join([Defuser(self)(part) if isinstance(part, str) else self.controls[part] for part in parts])
 
     def prefill(self, prompt: str, is_whole: bool) -> str | None:
         """What the end of a prompt holds of the reply, or None if that may start further back."""
         ends = [found.end() for found in self._anchor.pattern.finditer(prompt, timeout=seconds_for(prompt))]
         rest = prompt[ends[-1] :] if ends else prompt
-        if any(self.spellings[id_] in rest for id_ in self.end_ids):
+        if any(self.controls[id_] in rest for id_ in self.end_ids):
             return ""
         if not ends and not is_whole:
             return None
@@ -127,6 +126,7 @@ class RegionReader:
         self._patience = 0
         self._tokens_held: set[int] = set()
         self._end_token = ""
+        self._empty_matches = 0
         self._seen = set(draft.others)
         self._leave()
         self._search(False)
@@ -143,10 +143,10 @@ class RegionReader:
             self._search(False)
 
     def token(self, id_: int) -> None:
-        spelling, self._defuser.tail = self._rules.spellings[id_], ""
-        self._unsearched.append(spelling)
+        name, self._defuser.tail = self._rules.controls[id_], ""
+        self._unsearched.append(name)
         if id_ in self._rules.end_ids:
-            self._end_token = spelling
+            self._end_token = name
         elif id_ not in self._tokens_held:
             self._tokens_held.add(id_)
             self._search(False)
@@ -194,7 +194,6 @@ class RegionReader:
     def _cut(self, is_final: bool) -> None:
         text = self._text
         known: dict[Delimiter, tuple[int, regex.Match[str] | None]] = {}
-        empty_matches = 0
         while True:
             # What may yet match comes first, then the longest match, then an opening.
             best: tuple[tuple[int, int, bool], regex.Match[str] | None, str | None] = (len(text), 1, True), None, None
@@ -208,8 +207,8 @@ class RegionReader:
             if not found:
                 self._finish() if is_final else self._pass(start)
                 return None
-            empty_matches = empty_matches + 1 if found.end() == self._at else 0
-            if empty_matches > 3:
+            self._empty_matches = self._empty_matches + 1 if found.end() == self._at else 0
+            if self._empty_matches > 3:
                 # Delimiters of no width would take turns here for ever.
                 if self._at == len(text):
                     return self._finish()
@@ -230,6 +229,8 @@ class RegionReader:
         text, self._at = self._text[self._at : min(end, len(self._text) - len(self._end_token))], end
         if text and not self._region and self._rules.implicit is not None:
             self._region = self._open(self._rules.implicit, "")
+        if text:
+            self._empty_matches = 0
         if text and self._region:
             self._region.write(text)
 

@@ -82,8 +82,8 @@ class ProseRegion(Region):
     def __init__(self, prose: Prose, field: Field, draft: Draft) -> None:
         self.write_plain, self._draft = prose.write, draft
         prose.strips = field.content_args.strip
-        if field.join is not None or field.open or field.open_pattern:
-            prose.separate("\n\n" if field.join is None else field.join)
+        if field.join is not None or field.open or field.open_pattern is not None:
+            prose.separate(field.join)
         draft.thinking = prose is draft.reasoning
 
     def write(self, text: str) -> None:

@@ -1,6 +1,7 @@
 """Works out the format of a chat template's replies by rendering made-up ones, and checks it by reading them back."""
 
 import re
+from functools import partial
 from typing import Any
 
 from anytok.chat.conversation import ChatEncoder
@@ -94,12 +95,17 @@ class Learnt:
         self, messages: list[Message], tools: list[dict[str, Any]] | None, prompting: bool, variables: dict[str, Any]
     ) -> str | None:
         """By way of ids, so the text is just what a model learns to generate."""
-        try:
-            options: dict[str, Any] = {"template": self._source, "strict": False, "parse_special": True}
-            ids = ChatEncoder(self._core, tools, prompting, variables=variables, **options)(messages).ids
-        except TokenizerError as error:
-            self._first_failure = self._first_failure or f" ({str(error).partition(';')[0]})"
-            return None
+        encoder = partial(ChatEncoder, self._core, template=self._source, parse_special=True, variables=variables)
+        # A strict chat looks for the shape in which nothing is left out, which may be one without the tools.
+        for offered, strict in (tools, True), *[(None, True)] * bool(tools), (tools, False):
+            try:
+                return self._marked(encoder(offered, prompting, strict=strict)(messages).ids)
+            except TokenizerError as error:
+                cause = str(error).partition(";")[0]
+        self._first_failure = self._first_failure or f" ({cause})"
+        return None
+
+    def _marked(self, ids: list[int]) -> str:
         transcriber = Transcriber(self._core, self._controls)
         parts = [part if isinstance(part, str) else self._mark(part) for part in transcriber.parts(ids)]
         return "".join([*parts, transcriber.flush()])

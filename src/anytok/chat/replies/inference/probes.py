@@ -82,8 +82,8 @@ class Probes:
         calls = message.get("tool_calls", [])
         result = {"name": FIRST, "tool_call_id": IDS[FIRST]} if then == "tool" else {}
         sequel = [{"role": then, "content": SEQUEL, **result}] if then else []
-        offers = [tools_for(calls), None] if calls else [None, tools_for([call()])]
-        # Some templates can't do without tools or a field for reasoning, and others can't do with them.
+        offers = [tools_for(calls)] if calls else [None, tools_for([call()])]
+        # Some templates can't do without tools or a field for reasoning.
         for blank, tools in product([{}, {"reasoning_content": ""}], offers):
             messages = [{"role": "user", "content": QUESTION}, blank | message, *sequel]
             frame = self._frame(tools, variables or {})

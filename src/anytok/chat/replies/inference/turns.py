@@ -65,6 +65,8 @@ class Inference:
             if self._blocks or find(lead(each.text) + gap(each.text, CONTENT), header) < 0 or CONTENT not in each.text
         ]
         self._opener, self._closer = self._reasoning(tags)
+        # With reasoning switched on, a template may expect the content to close it.
+        self._answers[1:] = [each for each in self._answers[1:] if lead(each.text) != self._opener]
         leads = (without_start(lead(each.text), self._opener, self._closer) for each in self._answers)
         self._wrappers = [] if self._blocks else [each for each in leads if each]
         # No token that comes before the last word of some reply can be one that ends replies.
