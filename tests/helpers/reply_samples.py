@@ -96,14 +96,14 @@ def random_message(rng, calls):
 
 def generated(tok, message, template, tools):
     """The prompt, the reply of a model that has learnt `message`, and as much of `message` as that holds."""
-    chat = tok.chat([QUESTION, message], tools, template=template, parse_special=True)
+    try:
+        chat = tok.chat([QUESTION, message], tools, template=template, parse_special=True)
+    except anytok.TokenizerError:
+        message = {key: value for key, value in message.items() if key != "reasoning_content"}
+        chat = tok.chat([QUESTION, message], tools, template=template, parse_special=True)
     start = chat.assistant_mask.index(1)
     ids = [id_ for id_ in chat.labels if id_ != -100]
-    text = tok.decode(ids)
-    shown = {key: value for key, value in message.items() if key != "reasoning_content" or "Hmm" in text}
-    if message["content"] not in text:
-        shown["content"] = ""
-    return chat.ids[:start], ids, shown
+    return chat.ids[:start], ids, message
 
 
 def essence(message):

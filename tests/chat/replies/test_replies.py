@@ -188,6 +188,8 @@ def test_channels_as_the_models_write_them():
     calls = [call("tide", days=2), call("browser.find")]
     assert read("channels", text) == {"content": "Looking", "reasoning_content": "Hmm", "tool_calls": calls}
     assert read("channels", "No header<|return|>") == {"content": "No header"}
+    text = "No header<|end|><|start|>assistant<|channel|>analysis code<|message|>Hmm"
+    assert read("channels", text) == {"content": "No header", "reasoning_content": "Hmm"}
 
 
 @pytest.mark.parametrize(

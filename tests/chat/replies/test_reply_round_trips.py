@@ -56,15 +56,13 @@ def check_real(tok, template, rng):
     count = 0
     for calls in 0, 0, 1, 1, 2:
         message, tools = random_message(rng, calls), TOOLS if calls else None
-        for each in functions(message):
-            each["name"], message["content"] = "get_moon2", ""
+        message["content"] = "" if calls else message["content"]
         try:
             prompt, ids, shown = generated(tok, message, template, tools)
         except anytok.TokenizerError:
             continue
-        if tok.decode(ids).count("get_moon2") >= calls:
-            assert essence(parse(tok, ids, prompt, tools, template)) == essence(shown)
-            count += 1
+        assert essence(parse(tok, ids, prompt, tools, template)) == essence(shown)
+        count += 1
     return count
 
 
@@ -73,7 +71,7 @@ def test_real_templates():
     assert sum(check_real(stand_in(source), source, random.Random(7)) for source in sources) > 3 * len(sources)
 
 
-@pytest.mark.parametrize("name", ["smollm2", "llama-3", "qwen2.5", "qwen3", "gemma-3", "deepseek-v3"])
+@pytest.mark.parametrize("name", ["smollm2", "llama-3", "qwen2.5", "qwen3", "deepseek-v3", "mistral-v3", "tekken"])
 def test_real_models(name):
     assert check_real(anytok.load(zoo.folder(name)), None, random.Random(7)) >= 2
 

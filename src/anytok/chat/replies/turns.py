@@ -14,7 +14,7 @@ from anytok.chat.replies.markers import (
     MAX_WORD,
     NAME,
     Marker,
-    Pieces,
+    find,
     is_mark,
     is_sign,
     pieces,
@@ -40,7 +40,8 @@ class Inferred:
             # A restart of plain text counts only before a header, which stays to be read.
             sequel = () if any(map(is_mark, blocks.restart)) else (NAME, *blocks.header_ends[:1])
             ends.append(Marker("restart", blocks.restart + sequel, blanks=not sequel))
-            self.header = re.compile(f"[^{re.escape(''.join(blocks.header_ends))}{END}]{{0,{MAX_WORD}}}")
+            stops = [*blocks.header_ends, *(each[0] for each in (*blocks.closers, blocks.restart) if is_mark(each[0]))]
+            self.header = re.compile(f"[^{re.escape(''.join(stops))}{END}]{{0,{MAX_WORD}}}")
             self.recipient = _recipient_pattern(blocks.recipient)
         self.grammar = Grammar(format_.calls, tuple(exits)) if format_.calls else None
         triggers = self.grammar.triggers if self.grammar and not (blocks and blocks.recipient is not None) else []
@@ -195,19 +196,19 @@ class TurnReader:
         is_whole = cursor.text[cursor.at] in blocks.header_ends
         header = pieces(text + cursor.text[cursor.at] * is_whole)
         cursor.at += is_whole
-        recipient = None if header in blocks.reasoning + blocks.content else self._rules.recipient.search(text)
-        is_begun = cursor.ended and any(
-            "".join(each).startswith("".join(header)) for each in blocks.reasoning + blocks.content
-        )
+        known = blocks.reasoning + blocks.content
+        recipient = None if header in known else self._rules.recipient.search(text)
+        is_cut_short = cursor.ended and any("".join(each).startswith("".join(header)) for each in known)
+        target = draft.content
         if recipient and recipient[1] and is_whole and self._calls:
             yield from self._calls.section(recipient[1])
-        elif recipient and cursor.ended and not is_begun:
+        elif recipient and cursor.ended and not is_cut_short:
             draft.reject_call(True, "expected the end of the header", cursor.recorded().strip())
-        elif text and not is_begun and not (is_whole and (header in blocks.content or _has_marks(header))):
+        elif is_whole and (header in known or any(map(is_mark, header))):
+            # A model may add to a header, as in `<|channel|>analysis code<|message|>`.
+            if any(find(header, each[:-1] if each[2:] else each) == 0 for each in blocks.reasoning):
+                target = draft.reasoning
+        elif text and not is_cut_short:
             draft.content.write(cursor.recorded())
         cursor.stop_recording()
-        return draft.reasoning if header in blocks.reasoning else draft.content
-
-
-def _has_marks(header: Pieces) -> bool:
-    return any(map(is_mark, header))
+        return target
