@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from anytok import export, pickling
     from anytok._kernel import Decoder, DecodeStream
     from anytok.chat import conversation, replies
-    from anytok.chat import messages as chat_messages
     from anytok.chat import prompt as prompts
     from anytok.core import Core, deriving
     from anytok.core.roles import Roles
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
 else:
     budgets = LazyModule("anytok.encoding.budgets")
     call = LazyModule("anytok.inputs.call")
-    chat_messages = LazyModule("anytok.chat.messages")
     conversation = LazyModule("anytok.chat.conversation")
     deriving = LazyModule("anytok.core.deriving")
     export = LazyModule("anytok.export")
@@ -265,32 +263,38 @@ class Tokenizer(Encoder):
         tools: Iterable[Any] | None = None,
         add_generation_prompt: bool = False,
         *,
-        continue_final_message: bool = False,
+        documents: Iterable[Any] | None = None,
+        continue_final_message: bool | str = False,
         template: str | None = None,
+        strict: bool = True,
         max_tokens: int | None = None,
         add_special_tokens: bool = False,
+        add_stop_token: bool = False,
         parse_special: bool = False,
         variables: Mapping[str, Any] | None = None,
         **named_variables: Any,
     ) -> conversation.Chat:
         """A conversation's `.ids`, `.text`, `.assistant_mask` and `.labels`, by the model's chat template.
 
-        The text of a control token in a message stays text, unless `parse_special`. `template` is a Jinja source or the
-        name of one of the model's. `max_tokens` drops the oldest turns. Other keywords are the template's variables.
+        The text of a control token in a message stays text, unless `parse_special`. A part that the template would
+        leave out is an error, unless `strict` is off. `template` is a Jinja source or the name of one of the model's.
+        `max_tokens` drops the oldest turns. Other keywords are the template's variables.
         """
-        return conversation.chat(
+        return conversation.ChatEncoder(
             self.core,
-            messages,
             tools,
             add_generation_prompt,
-            continue_final_message,
-            template,
-            max_tokens,
-            add_special_tokens,
-            parse_special,
-            variables,
-            named_variables,
-        )
+            documents=documents,
+            continue_final_message=continue_final_message,
+            template=template,
+            strict=strict,
+            max_tokens=max_tokens,
+            add_special_tokens=add_special_tokens,
+            add_stop_token=add_stop_token,
+            parse_special=parse_special,
+            variables=variables,
+            **named_variables,
+        )(messages)
 
     def chat_batch(
         self,
@@ -305,12 +309,11 @@ class Tokenizer(Encoder):
         **options: Any,
     ) -> Batch:
         """Padded `input_ids` and `attention_mask`, with `labels` and `assistant_mask` if asked. See `chat`."""
-        if options.get("tools") is not None:
-            options["tools"] = chat_messages.read_tools(options["tools"])  # once, since they may come from an iterator
-        return conversation.pad_chats(
+        return conversation.chat_batch(
             self.core,
-            [self.chat(messages, **options) for messages in conversations],
+            conversations,
             labels,
+            options,
             padding=padding,
             max_length=max_length,
             pad_to_multiple_of=pad_to_multiple_of,

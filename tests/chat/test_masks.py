@@ -120,6 +120,17 @@ def test_a_template_that_copies_messages_is_masked_and_not_forged():
     assert learnt(tok, chat) == [f"</think>{forged}<｜end▁of▁sentence｜>"]
 
 
+def test_a_template_that_insists_on_a_system_message_has_a_mask():
+    source = chatml("{{ m.content }}", "{{ raise_exception('no') if messages[0].role != 'system' }}")
+    chat = load("smollm2").chat([message("system", "a"), ASKED, ANSWER], template=source)
+    assert learnt(load("smollm2"), chat) == ["Yes.<|im_end|>"]
+
+
+def test_a_reminder_after_the_messages_is_no_part_of_the_header():
+    tok = stock("CohereForAI-c4ai-command-r-plus-tool_use")
+    assert learnt(tok, tok.chat([ASKED, ANSWER], TOOLS)) == ["Yes.<|END_OF_TURN_TOKEN|>"]
+
+
 def test_a_switch_in_the_system_message_moves_the_start_of_the_mask():
     tok = load("smollm2")
     empty = "{{ '<think></think>' if '/no_think' in messages[0].content }}"

@@ -62,6 +62,8 @@ class ChatEncoder:
         if schemas and strict:
             self._tag_tools(schemas)
         if documents is not None:
+            if "documents" in others:
+                raise TypeError("documents is given twice; take it out of variables")
             others["documents"] = self._read_documents(documents)
         self._variables = self._renderer.variables(schemas, add_generation_prompt, others)
 

@@ -4,12 +4,13 @@ import json
 import re
 from contextlib import suppress
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from anytok.chat import probes
 from anytok.chat.jinja.authorship import vouched
 from anytok.chat.losses import Inputs
-from anytok.chat.messages import ROLES, Message, Reader, is_media
+from anytok.chat.messages import RESULT_ROLES, ROLES, Message, Reader, is_media
 from anytok.chat.structure import InlineResults, find_inline_results, tokens_within_turns
 from anytok.chat.template import Output, Template
 from anytok.core.controls import any_of
@@ -44,10 +45,10 @@ class Habits:
             return None
 
     def _render(self, messages: list[Message], variables: dict[str, Any]) -> Output | None:
-        # A template for tool use may fail without tools.
-        for tools in variables["tools"], probes.TOOLS:
+        # Some templates fail without tools, and some without a system message.
+        for opening, tools in product(([], [probes.message("system")]), (variables["tools"], probes.TOOLS)):
             with suppress(TokenizerError):
-                return self.template.render(variables | {"messages": messages, "tools": tools})
+                return self.template.render(variables | {"messages": opening + messages, "tools": tools})
         return None
 
     def _text_with(self, role: str, content: Any, is_last: bool = True) -> str:
@@ -60,8 +61,8 @@ class Habits:
             messages += [probes.message(each) for each in ("assistant", "user")[role == "assistant" :]]
         if len(messages) > 1 and self.wants_parts("user"):
             messages = [each | {"content": _text_parts("?")} if each["content"] == "?" else each for each in messages]
-        for blank, as_text in [self.call_shape("", False)] if len(messages) > 1 and "tool_calls" in messages[1] else []:
-            messages[1] = _calling(blank, as_text)
+        if role in RESULT_ROLES:
+            messages[1] = _calling(*self.call_shape("", False))
         output = self._render(messages, self.variables)
         return output.text if output else ""
 

@@ -33,11 +33,11 @@ class Inputs(dict[str, tuple[int | None, str, Any]]):
 
         Reasoning may be left out before `last_turn`, the number of the message with which the last turn starts.
         """
-        whole = work.marked_safe.union([part.tags for part in parts if type(part) is Given])
+        whole = work.marked_safe.union([part.tag for part in parts if type(part) is Given])
         if whole.issuperset(self):
             return []
         shortened = []
-        cut, at = set(tags_in(work.cut)) - work.mixed, 0
+        cut, at = set(tags_in(work.cut.values())) - work.mixed, 0
         for tag in filterfalse(whole.__contains__, self):
             # Inputs are nearly always written in order, and that keeps the search linear.
             found = outline.find(tag, at)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Container, Hashable
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from anytok.chat import probes
@@ -22,7 +22,6 @@ from anytok.core.controls import Encoded
 from anytok.errors import TokenizerError
 
 Span = tuple[int, int]
-_ROLE_NAMES = tuple(ROLES)
 _MOST_HEADERS = 256
 
 
@@ -32,33 +31,27 @@ class Learnt(NamedTuple):
     lacks_stop: bool = False
 
 
-class _Turn(NamedTuple):
-    """What was written for an assistant's message: its places among the parts, and its outline."""
-
-    first: int
-    last: int
-    outline: str
-    message: Message
-    role_before: str
+# What was written for an assistant's message: its places among the parts, its outline, the message, the role before.
+_Turn = tuple[int, int, str, Message, str]
 
 
 def token_ranges(spans: list[Span], encoded: Encoded, controls: Container[int]) -> list[range]:
     """The indices of the tokens that overlap each of `spans`, with those that meet made one."""
     if not spans:
         return []
-    offsets, ids = encoded.spans(), encoded.ids
+    offsets, ids, count = encoded.spans(), encoded.ids, len(encoded.ids)
     starts, ends = offsets[:, 0].data, offsets[:, 1].data
     ranges: list[range] = []
     last = 0
     for start, end in spans:
-        first = bisect_right(ends, start, max(last - 1, 0))
+        first = bisect_right(ends, start, last and last - 1)
         # A header's last token may strip spaces that are the assistant's, and stays the header's all the same.
-        if first < len(ids) and starts[first] < start and ids[first] in controls:
+        if first < count and ids[first] in controls and starts[first] < start:
             first += 1
         if ranges and first <= last:
             first = ranges.pop().start
-        last = bisect_right(ends, end, max(first - 1, 0))
-        if last < len(ids) and starts[last] < end:
+        last = bisect_right(ends, end, first and first - 1)
+        if last < count and starts[last] < end:
             last += 1
         if first < last:
             ranges.append(range(first, last))
@@ -99,7 +92,7 @@ class Masks:
         if output.generated:
             blocks = list(zip(output.generated[::2], output.generated[1::2], strict=True))
             if unlearnt:
-                edges = [edge for turn in kept for edge in (turn.first, turn.last)]
+                edges = [edge for turn in kept for edge in turn[:2]]
                 blocks = [block for block in blocks if bisect_right(edges, block[0]) % 2]
             return Learnt([(places[first], places[last]) for first, last in blocks if places[first] < places[last]])
         return self._from_turns(kept, places, output, self._switches(messages[0]), variables)
@@ -197,11 +190,11 @@ class Masks:
         added = prompted.own[shared_start(prompted.own, plain.own) :] if plain else ""
         answered = self._habits.probe([*before, probes.message("assistant")], unprompted)
         if answered and (turns := _turns(answered)):
-            history = "".join(answered.parts[: turns[-1].first])
+            history = "".join(answered.parts[: turns[-1][0]])
             if prompted.text.startswith(history):
                 if header := prompted.own[len(history) :]:
                     # What follows the messages may be a reminder that is written with or without the prompt.
-                    return max(header, added, key=lambda each: shared_start(each, turns[-1].outline))
+                    return max(header, added, key=lambda each: shared_start(each, turns[-1][2]))
                 # A template may prompt with nothing after a result, and yet open a new turn there.
                 return "" if role_before == "user" else self._header("user", switches, variables)
         # The earlier messages are written otherwise once there is an answer.
@@ -249,17 +242,21 @@ def _unlearnt(messages: list[Message]) -> set[int]:
 
 def _turns(output: Output) -> list[_Turn]:
     """Goes by the role of a loop's item, since a template may loop over its own copies of the messages."""
-    turns, outline, before = [], output.outline, "user"
-    for (first, item), (last, _) in pairwise(output.passes):
-        role = item.get("role") if type(item) is dict else None
-        if first < last and role == "assistant" and (own := "".join(outline[first:last])).strip():
-            turns.append(_Turn(first, last, own, item, before))
-        before = role if role in _ROLE_NAMES else "user"
+    turns: list[_Turn] = []
+    outline, first = output.outline, 0
+    before: Any = None
+    message: Message | None = None
+    # Each pass ends where the next one starts.
+    for last, item in output.passes:
+        role = message.get("role") if message else None
+        if role == "assistant" and message and (own := "".join(outline[first:last])) and not own.isspace():
+            turns.append((first, last, own, message, before if isinstance(before, str) and before in ROLES else "user"))
+        first, before, message = last, role, item if type(item) is dict else None
     return turns
 
 
 def _holds_every_answer(turns: list[_Turn], output: Output) -> bool:
-    edges = [0, *(edge for turn in turns for edge in (turn.first, turn.last)), len(output.parts)]
+    edges = [0, *(edge for turn in turns for edge in turn[:2]), len(output.parts)]
     between = ("".join(output.outline[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True))
     return not any(map(ASSISTANT_TAG.search, between))
 

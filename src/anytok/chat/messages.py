@@ -60,9 +60,11 @@ class Reader:
                 and not (structural and role in _STRUCTURED_ROLES and structural.search(content))
             ):
                 text = Given(content)
-                text.tags = tag = chr((ASSISTANT_TAGS if role == "assistant" else OTHER_TAGS) + count)
+                text.tag = tag = chr((ASSISTANT_TAGS if role == "assistant" else OTHER_TAGS) + count)
                 inputs[tag] = number, CONTENT, text
-                messages.append({**message, "role": roles[role], "content": text})
+                copy = message.copy()
+                copy["role"], copy["content"] = roles[role], text
+                messages.append(copy)
             else:
                 messages.append(self._message(message, number, number + 1 == len(conversation)))
         return messages

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from anytok.chat.jinja.authorship import OWN_RUN
@@ -57,9 +58,14 @@ class Chat:
         """A compiled template can't be pickled, so the mask is worked out first."""
         state = {"text": self.text, "ids": self.ids, "dropped": self.dropped}
         try:
-            return state | {"learnt": self.learnt}
+            return state | {"assistant_mask": self.assistant_mask}
         except TokenizerError as error:
             return state | {"_mask_error": error}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "assistant_mask" in state:
+            self.learnt = [range(*run.span()) for run in re.finditer(b"\1+", bytes(self.assistant_mask))]
 
     @cached_property
     def learnt(self) -> list[range]:
@@ -84,8 +90,6 @@ class Chat:
     @property
     def labels(self) -> list[int]:
         """The ids under the assistant mask, and -100 elsewhere."""
-        if "assistant_mask" in vars(self):
-            return [id_ if learnt else IGNORED_LABEL for id_, learnt in zip(self.ids, self.assistant_mask, strict=True)]
         labels = [IGNORED_LABEL] * len(self.ids)
         for run in self.learnt:
             labels[run.start : run.stop] = self.ids[run.start : run.stop]

@@ -24,6 +24,7 @@ COMMANDS = {
     "encode": "Turn text into token ids.",
     "decode": "Turn token ids into text.",
     "count": "Count the tokens in files or text.",
+    "chat": "Show a conversation as the model sees it, with what is learnt.",
     "compare": "Compare tokenizers on a text or on files.",
     "diff": "Say whether two tokenizers are the same, and where not.",
     "inspect": "Show a tokenizer's steps, roles and pitfalls, or search its vocabulary.",

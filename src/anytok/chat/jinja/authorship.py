@@ -26,10 +26,10 @@ class Authored(str):
 
 
 class Given(str):
-    """Foreign text that holds the whole of each input that `tags` names, though it may be trimmed or escaped."""
+    """Foreign text that holds the whole of the input that `tag` stands for, though it may be trimmed or escaped."""
 
-    __slots__ = ("tags",)
-    tags: str
+    __slots__ = ("tag",)
+    tag: str
 
 
 def authored(text: str, own: str | None = None) -> Authored:
@@ -39,28 +39,26 @@ def authored(text: str, own: str | None = None) -> Authored:
 
 
 def given(text: str, tags: str) -> str:
+    """`text`, as made of the inputs with these tags. Where each of several stands is not known, so they share it."""
     if not text:
         return ""
+    if len(tags) > 1:
+        return authored(text, "".join([tag * (len(text) // len(tags)) for tag in tags]).ljust(len(text), tags[-1]))
     result = Given(text)
-    result.tags = tags
+    result.tag = tags
     return result
 
 
 def own_of(text: str) -> str:
     if type(text) is Authored:
         return text.own
-    if type(text) is Given:
-        if len(tags := text.tags) == 1:
-            return tags * len(text)
-        # Where each input stands is not known, so they get equal shares.
-        return "".join([tag * (len(text) // len(tags)) for tag in tags]).ljust(len(text), tags[-1])
-    return FOREIGN * len(text)
+    return (text.tag if type(text) is Given else FOREIGN) * len(text)
 
 
 def outline_of(parts: Iterable[str]) -> list[str]:
-    """`own_of` each part, but with a `Given` one, which may be long, shortened to its tags."""
+    """`own_of` each part, but with a `Given` one, which may be long, shortened to its tag."""
     return [
-        part.own if type(part) is Authored else part.tags if type(part) is Given else FOREIGN * len(part)
+        part.own if type(part) is Authored else part.tag if type(part) is Given else FOREIGN * len(part)
         for part in parts
     ]
 
@@ -85,19 +83,13 @@ def part_of(text: str, where: slice | int) -> str:
     if type(text) is Authored:
         return authored(part, text.own[where])
     if type(text) is Given:
-        return (
-            text
-            if part == text
-            else authored(part, text.tags * len(part) if len(text.tags) == 1 else own_of(text)[where])
-        )
+        return text if part == text else authored(part, text.tag * len(part))
     return part
 
 
 def pieces_of(text: str, pieces: Iterable[str], gap: int = 0) -> list[str]:
     """`pieces` lie in `text` in order, each at its first occurrence from `gap` past the one before."""
     found, at = [], 0
-    if type(text) is Given and len(text.tags) > 1:
-        text = joined([text])
     for piece in pieces:
         at = text.index(piece, at)
         found.append(part_of(text, slice(at, at + len(piece))))
@@ -122,7 +114,7 @@ def tags_in(texts: Iterable[str]) -> str:
     tags = ""
     for text in texts:
         if type(text) is Given:
-            tags += text.tags
+            tags += text.tag
         elif type(text) is Authored:
             tags += "".join([run[0] if run.count(run[0]) == len(run) else run for run in _TAG_RUN.findall(text.own)])
     return "".join(dict.fromkeys(tags))

@@ -173,14 +173,14 @@ def sliced(value: Any, start: Any, stop: Any, step: Any) -> Any:
     result = part_of(value, where) if isinstance(value, str) else value[where]
     spend(len(result) * (1 if isinstance(result, str) else 2))
     if isinstance(value, str) and len(result) < len(value):
-        WORK.get().cut.append(value)
+        WORK.get().note_cut(value)
     return result
 
 
 def _note_cut(text: str, separator: str | None) -> None:
     work = WORK.get()
-    work.cut.append(text)
-    work.separators.add(separator)
+    work.note_cut(text)
+    work.note_separator(separator)
 
 
 def listed(value: Any, cost: int) -> list[Any]:
@@ -211,7 +211,7 @@ def string_method(text: str, name: str, /, *args: Any, **kwargs: Any) -> Any:
         answer = getattr(compared(text), name)(*args, **kwargs)
         if answer is True and args and type(args[0]) is Authored:
             # What a text is found to start or end with may be sliced off next.
-            WORK.get().separators.add(args[0])
+            WORK.get().note_separator(args[0])
         return answer
     if name in STRIPS:
         return stripped(text, name, *args, **kwargs)
@@ -233,7 +233,7 @@ def stripped(text: str, name: str, chars: Any = None, /) -> str:
     result: str = getattr(text, name)(chars)
     if len(result) == len(text):
         return text
-    return given(result, text.tags) if type(text) is Given else pieces_of(text, [result])[0]
+    return given(result, text.tag) if type(text) is Given else pieces_of(text, [result])[0]
 
 
 def _cut(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -12,6 +12,7 @@ from anytok.errors import UnsupportedError
 ITEM_COST = 32
 # How many characters can be searched or compared, with nothing made, for one unit.
 SCANNED_PER_UNIT = 16
+_MOST_SEPARATORS = 64
 _COLLECTIONS = (list, tuple, set, range, KeysView, ValuesView, ItemsView)
 
 
@@ -38,13 +39,20 @@ class Work:
         self.inputs = inputs
         # For each operation that authorship couldn't be followed through: its name, the own text in, and the text out.
         self.lost: list[tuple[str, str, str]] = []
-        # The texts that were cut, so that only some of an input may be written, and what they were cut at.
-        self.cut: list[str] = []
+        # The texts that were cut, by their id, so that only some of an input may be written. And what they were cut at.
+        self.cut: dict[int, str] = {}
         self.separators: set[str | None] = set()
         # The tags of the inputs that were marked safe, after which they can't be followed.
         self.marked_safe: set[str] = set()
         # Those of the inputs that were made one text, in which it is not known where each stands.
         self.mixed: set[str] = set()
+
+    def note_cut(self, text: str) -> None:
+        self.cut[id(text)] = text
+
+    def note_separator(self, separator: str | None) -> None:
+        if separator != "" and len(self.separators) < _MOST_SEPARATORS:
+            self.separators.add(separator)
 
     def run_out(self) -> None:
         """The inputs earn their allowance only now, so that ordinary conversations are never measured."""
