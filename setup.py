@@ -31,6 +31,7 @@ directives = {
     "cdivision": True,
     "initializedcheck": False,
     "auto_pickle": False,
+    "freethreading_compatible": True,
 }
 if "editable_wheel" in sys.argv:
     # Installers byte-compile a wheel but not a checkout, and compiling on import takes longer than a cached load.

@@ -28,6 +28,8 @@ from anytok.kernel.encode.encoder import FullEncoder as FullEncoder
 from anytok.kernel.encode.engine import Engine as Engine
 from anytok.kernel.encode.id_lists import list_ids as list_ids
 from anytok.kernel.encode.id_lists import marked_ids as marked_ids
+from anytok.kernel.encode.results import RaggedFields as RaggedFields
+from anytok.kernel.encode.results import TokenizationFields as TokenizationFields
 from anytok.kernel.encode.rows import RowTable as RowTable
 from anytok.kernel.encode.rows import list_column as list_column
 from anytok.kernel.encode.rows import pad_column as pad_column

@@ -111,11 +111,8 @@ class Tokenizer(Encoder):
         parse_special: bool | None = None,
     ) -> ragged.Ragged:
         """The ids of each text, on all cores unless `threads` says otherwise."""
-        if isinstance(texts, str):
-            raise TypeError("encode_batch takes a list of texts; for one text, call encode")
-        return ragged.Ragged.of_buffers(
-            *self.core.encode_rows(tuple(texts), add_special_tokens, parse_special, threads)
-        )
+        ids, starts = self.core.encode_rows(texts, add_special_tokens, parse_special, threads)
+        return ragged.Ragged(ids, starts)
 
     def encode_with_offsets(
         self, text: str, add_special_tokens: bool = True, parse_special: bool | None = None

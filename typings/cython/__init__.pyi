@@ -3,8 +3,9 @@
 from builtins import float as _float
 from builtins import int as _int
 from collections.abc import Callable
-from typing import Any, Generic, Literal, TypeAlias, TypeVar, overload
+from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypeVar, overload
 
+_P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 compiled: bool
@@ -67,6 +68,10 @@ class _Gil:
 gil: _Gil
 nogil: _Gil
 
+@overload
+def critical_section(guarded: Callable[_P, _T]) -> Callable[_P, _T]: ...  # type: ignore[overload-overlap]
+@overload
+def critical_section(guarded: object) -> _Gil: ...
 def cfunc(function: _T) -> _T: ...
 def ccall(function: _T) -> _T: ...
 def inline(function: _T) -> _T: ...

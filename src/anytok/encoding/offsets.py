@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from anytok._kernel import list_ids
-from anytok.core.spans import token_spans
+from anytok._kernel import TokenizationFields, list_ids
 from anytok.support.imports import importing
 from anytok.support.memo import cached_property
 
@@ -15,18 +15,17 @@ if TYPE_CHECKING:
     from anytok.core import Core
 
 
-class Tokenization:
+class Tokenization(TokenizationFields):
     """A text's tokens with their places in it.
 
     `offsets[i]` is the start and end of token `i`, as indices of `text`. Tokens that share a character share its span,
     and those put around the text have (0, 0). All else is worked out when it is first asked for.
     """
 
-    def __init__(self, core: Core, text: str, add_special_tokens: bool, parse_special: bool | None) -> None:
-        self.text = text
-        self._core = core
-        self._add_special_tokens, self._parse_special = add_special_tokens, parse_special
-        self.id_buffer, self.offsets = token_spans(core, text, add_special_tokens, parse_special)
+    text: str
+    offsets: NDArray[np.int64]
+    id_buffer: bytearray
+    made_with: tuple[Core, str, bool, bool | None]
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -35,14 +34,13 @@ class Tokenization:
         return f"<anytok.Tokenization of {len(self)} tokens>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Tokenization, (self._core, self.text, self._add_special_tokens, self._parse_special)
+        return Tokenization, self.made_with
 
     def _repr_html_(self) -> str:
         with importing:
             from anytok.encoding import html, pieces
 
-        layout = pieces.Layout(self._core, self.text, self._add_special_tokens, self._parse_special)
-        return html.tokens(layout, html.NOTEBOOK_CHARS)
+        return html.tokens(pieces.Layout(*self.made_with), html.NOTEBOOK_CHARS)
 
     @cached_property
     def ids(self) -> list[int]:
@@ -51,12 +49,14 @@ class Tokenization:
     @cached_property
     def text_tokens(self) -> range:
         """The indices of the text's own tokens, without those put around it."""
-        prefix, suffix = self._core.affixes(self._add_special_tokens)
+        core, _, add_special_tokens, _ = self.made_with
+        prefix, suffix = core.affixes(add_special_tokens)
         return range(len(prefix), len(self) - len(suffix))
 
     @cached_property
     def _explained(self) -> tuple[list[int], list[int], list[tuple[int, bytes]]]:
-        return self._core.engine.explain(self.text, self._core.parses(self._parse_special))
+        core, text, _, parse_special = self.made_with
+        return core.engine.explain(text, core.parses(parse_special))
 
     @cached_property
     def word_ids(self) -> list[int | None]:
@@ -68,7 +68,7 @@ class Tokenization:
     @cached_property
     def tokens(self) -> list[str]:
         """Each token as the vocabulary spells it. Added tokens, and Unigram's unknowns, show the text they cover."""
-        tokens = list(map(self._core.vocabulary.unnormalized, self.ids))
+        tokens = list(map(self.made_with[0].vocabulary.unnormalized, self.ids))
         for index, spelling in self._explained[2]:
             tokens[self.text_tokens.start + index] = spelling.decode()
         return tokens

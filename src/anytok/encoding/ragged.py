@@ -1,34 +1,46 @@
 """The result of `encode_batch`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, Self, overload
+from typing import TYPE_CHECKING, Any, overload
 
-import numpy as np
-from numpy.typing import NDArray
+from anytok._kernel import RaggedFields, list_ids
+from anytok.support.imports import LazyModule
+from anytok.support.memo import cached_property
 
-from anytok._kernel import list_ids
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+else:
+    # It takes 50 ms to import, and then starts threads that compete with the next batch.
+    np = LazyModule("numpy")
 
 
-class Ragged(Sequence[NDArray[np.uint32]]):
+class Ragged(RaggedFields, Sequence["NDArray[np.uint32]"]):
     """Rows of ids in one flat array: row `i` is `ids[starts[i] : starts[i + 1]]`."""
 
-    __slots__ = ("ids", "starts")
+    id_buffer: Any
+    start_buffer: Any
 
-    def __init__(self, ids: NDArray[np.uint32], starts: NDArray[np.int64]) -> None:
-        self.ids = ids
-        self.starts = starts
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ragged, (self.ids, self.starts)
 
-    @classmethod
-    def of_buffers(cls, ids: Any, starts: Any) -> Self:
-        return cls(np.frombuffer(ids, np.uint32), np.frombuffer(starts, np.int64))
+    @cached_property
+    def ids(self) -> NDArray[np.uint32]:
+        return np.frombuffer(self.id_buffer, np.uint32)
+
+    @cached_property
+    def starts(self) -> NDArray[np.int64]:
+        return np.frombuffer(self.start_buffer, np.int64)
 
     @property
     def lengths(self) -> NDArray[np.int64]:
         return self.starts[1:] - self.starts[:-1]
 
     def __len__(self) -> int:
-        return len(self.starts) - 1
+        return memoryview(self.start_buffer).nbytes // 8 - 1
 
     @overload
     def __getitem__(self, index: int) -> NDArray[np.uint32]: ...
@@ -47,5 +59,5 @@ class Ragged(Sequence[NDArray[np.uint32]]):
         return f"<anytok.Ragged of {len(self)} rows and {len(self.ids)} ids>"
 
     def tolist(self) -> list[list[int]]:
-        ids = self.ids.data
-        return [list_ids(ids[start:end]) for start, end in pairwise(self.starts.tolist())]
+        ids, starts = memoryview(self.id_buffer).cast("B"), memoryview(self.start_buffer).cast("B").cast("q")
+        return [list_ids(ids[4 * start : 4 * end]) for start, end in pairwise(starts)]

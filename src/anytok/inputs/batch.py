@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Self
 
 from anytok.errors import TokenizerError
+from anytok.support.memo import cached_property
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from anytok.inputs.alignment import Alignment
 
@@ -15,7 +16,16 @@ if TYPE_CHECKING:
 class Batch(dict[str, Any]):
     """A model's inputs by name, for `model(**batch)`. They are attributes too."""
 
-    alignments: Sequence[Alignment] | None = None
+    # Makes the same batch again, with the alignments that this one was made without.
+    lay_out: Callable[[], Batch] | None = None
+
+    @cached_property
+    def alignments(self) -> Sequence[Alignment] | None:
+        return None if self.lay_out is None else self.lay_out().alignments
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the tokenizer, which a data loader should not send along."""
+        return {"alignments": self.alignments}
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:

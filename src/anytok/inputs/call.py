@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from anytok.core import Core
@@ -16,9 +17,21 @@ from anytok.inputs.shapes import read_shape
 from anytok.inputs.truncation import Truncation, shortened
 from anytok.support.options import check_choice, check_count
 
+_ENCODE_OPTIONS = {"add_special_tokens", "parse_special"}
+
 
 def call(core: Core, texts: Any, pairs: Any, options: CallOptions, pad_with: int | None = None) -> Batch:
     """`Tokenizer.__call__`. `pad_with` stands in for the pad role."""
+    if type(texts) is str and pairs is None and options.keys() <= _ENCODE_OPTIONS:
+        # The commonest call has nothing to lay out, and seldom asks where its tokens came from.
+        ids = core.encode(texts, options.get("add_special_tokens", True), options.get("parse_special"))
+        batch = Batch(input_ids=ids, attention_mask=[1] * len(ids))
+        batch.lay_out = partial(_lay_out, core, texts, None, options, None)
+        return batch
+    return _lay_out(core, texts, pairs, options, pad_with)
+
+
+def _lay_out(core: Core, texts: Any, pairs: Any, options: CallOptions, pad_with: int | None) -> Batch:
     for name in options.keys() - CallOptions.__optional_keys__:
         raise TypeError(f"a tokenizer has no option {name!r}; it takes {', '.join(CallOptions.__annotations__)}")
     spec = core.spec

@@ -1,5 +1,6 @@
 # Names for the parts of CPython that Cython does not declare as the kernel needs them. No logic belongs here.
 cdef extern from "Python.h":
+    const bint IS_FREE_THREADED "CYTHON_COMPILING_IN_CPYTHON_FREETHREADING"
     bint str_is_ascii "PyUnicode_IS_ASCII" (object text)
     void **decode_items "(void **)PySequence_Fast_ITEMS" (object sequence)
     object decode_index "PyNumber_Index" (object number)

@@ -302,8 +302,9 @@ class Decoder:
 
     @cython.cfunc
     def to_text(self, ids: "Any", skipped: uchar, errors: bytes) -> str:
-        scratch: DecodeScratch = self.spare if self.has_spare else DecodeScratch()
-        self.has_spare = False
+        with cython.critical_section(self):
+            scratch: DecodeScratch = self.spare if self.has_spare else DecodeScratch()
+            self.has_spare = False
         cursor: DecodeCursor = scratch.cursor
         self.start(cursor, skipped, errors)
         ids = decode_read_ids(ids, self.size, scratch.ids)
@@ -316,7 +317,8 @@ class Decoder:
             cursor.closed = []
             text = "".join(parts) if self.start_tail is None else self.start_tail().feed(parts, True)
         if cursor.pending.capacity + scratch.ids.capacity < DECODE_KEPT_SCRATCH:
-            self.spare, self.has_spare = scratch, True
+            with cython.critical_section(self):
+                self.spare, self.has_spare = scratch, True
         return text
 
     @cython.cfunc

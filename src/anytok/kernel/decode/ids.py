@@ -58,7 +58,9 @@ def decode_read_ids(ids: "Any", size: Py_ssize_t, into: Buffer) -> "Any":
         if decode_read_array(ids, size, into):
             return ids
         ids = decode_as_sequence(ids)
-    if not decode_read_small_ints(ids, size, into):
+    with cython.critical_section(ids):
+        are_small: cython.bint = decode_read_small_ints(ids, size, into)
+    if not are_small:
         ids = tuple(ids)
         decode_read_small_ints([decode_read_id(id, size) for id in ids], size, into)
     return ids

@@ -42,14 +42,16 @@ class DecodeRecent:
     @cython.inline
     def get(self, id: Py_ssize_t) -> str | None:
         place: Py_ssize_t = id & (DECODE_RECENT - 1)
-        return self.texts[place] if cython.cast(p_uint, self.ids.data)[place] == id else None
+        with cython.critical_section(self):
+            return self.texts[place] if cython.cast(p_uint, self.ids.data)[place] == id else None
 
     @cython.cfunc
     @cython.inline
     def put(self, id: Py_ssize_t, text: str) -> cython.void:
         place: Py_ssize_t = id & (DECODE_RECENT - 1)
-        cython.cast(p_uint, self.ids.data)[place] = id
-        self.texts[place] = text
+        with cython.critical_section(self):
+            cython.cast(p_uint, self.ids.data)[place] = id
+            self.texts[place] = text
 
 
 @cython.final
@@ -136,9 +138,10 @@ class DecodeStream:
         keep_history: cython.bint,
     ) -> None:
         self.decoder = decoder
-        if decoder.recent is None:
-            decoder.recent = DecodeRecent()
-        self.recent = decoder.recent
+        with cython.critical_section(decoder):
+            if decoder.recent is None:
+                decoder.recent = DecodeRecent()
+            self.recent = decoder.recent
         self.cursor = DecodeCursor()
         self.cursor.skipped = skipped
         strings = (stop,) if isinstance(stop, str) else tuple(stop or ())
@@ -165,6 +168,7 @@ class DecodeStream:
         """The stop string that ended the text, if one did."""
         return self.stops.found
 
+    @cython.critical_section
     def reset(self, prompt_ids: "Any" = None) -> None:
         """Start again, after the same prompt or a new one."""
         decoder: Decoder = self.decoder
@@ -190,6 +194,7 @@ class DecodeStream:
             self.owed = whole[len(settled) :].rstrip("\ufffd")
 
     @cython.binding(False)
+    @cython.critical_section
     def next(self, id: "Any", /) -> str:
         """The text that `id` settles, which may be none."""
         if self.stopped:
@@ -216,6 +221,7 @@ class DecodeStream:
         self.advance(number)
         return self.emit(self.collect(False), False)
 
+    @cython.critical_section
     def flush(self) -> str:
         """End the text, and return what was held back."""
         if self.stopped:

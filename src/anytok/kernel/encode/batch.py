@@ -1,14 +1,15 @@
 """Encodes many texts, or one long one, on several threads.
 
 The texts are divided at cuts into tasks of about equal size. Each thread encodes a task into its own small buffer,
-which stays in the processor's cache, and results are copied to their final place in order. A result that is early
-waits, but its thread does not.
+which stays in the processor's cache. Results are given their places in order, and then copied there by all threads at
+once. A result that is early waits, but its thread does not.
 """
 
-from time import sleep
+import time
 
 import cython
-from cython import Py_ssize_t, p_longlong, p_uchar, p_uint, pointer, ulonglong
+from cython import Py_ssize_t, longlong, p_longlong, p_uchar, pointer, ulonglong
+from cython.cimports.anytok.kernel.base.atomics import fetch_add
 from cython.cimports.anytok.kernel.base.cpu import prefetch
 from cython.cimports.cpython.pythread import (
     WAIT_LOCK,
@@ -28,18 +29,24 @@ if not cython.compiled:
     from anytok.kernel.base.interrupts import Interrupts
     from anytok.kernel.base.memory import Buffer, check_unbroken
     from anytok.kernel.base.source import Source, skip_units
-    from anytok.kernel.encode.engine import GIL_KEPT_UNITS, Engine
+    from anytok.kernel.encode.affixes import Affixes
+    from anytok.kernel.encode.engine import Engine
     from anytok.kernel.encode.worker import Worker
     from anytok.kernel.stages.stage import CLOSES, OPENS, STARTS_TEXT
 
 TASK_UNITS = cython.declare(cython.const[Py_ssize_t], 1 << 15)
 UNITS_PER_ROW = cython.declare(cython.const[Py_ssize_t], 16)  # what a row costs by itself
 TASKS_PER_THREAD = cython.declare(cython.const[Py_ssize_t], 2)  # fewer would not repay starting it
-NEW_CHUNKS_PER_TASK = cython.declare(cython.const[Py_ssize_t], 512)  # in common prose
 
 if cython.compiled:
     Task = cython.struct(
-        first_row=Py_ssize_t, start=Py_ssize_t, last_row=Py_ssize_t, end=Py_ssize_t, ids=p_uchar, count=Py_ssize_t
+        first_row=Py_ssize_t,
+        start=Py_ssize_t,
+        last_row=Py_ssize_t,
+        end=Py_ssize_t,
+        ids=p_uchar,
+        count=Py_ssize_t,
+        place=Py_ssize_t,
     )
 else:
 
@@ -52,37 +59,7 @@ else:
         end: Py_ssize_t
         ids: p_uchar
         count: Py_ssize_t
-
-
-@cython.final
-@cython.cclass
-class Affixes:
-    """The ids that are put around a text."""
-
-    store: Buffer
-    before: Py_ssize_t
-    after: Py_ssize_t
-
-    def __init__(self, prefix: list[int], suffix: list[int]) -> None:
-        self.store = Buffer()
-        self.before, self.after = len(prefix), len(suffix)
-        self.store.reserve(4 * (self.before + self.after))
-        index: Py_ssize_t
-        for index, token in enumerate([*prefix, *suffix]):
-            cython.cast(p_uint, self.store.data)[index] = token
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def write(self, worker: Worker, closing: cython.bint) -> cython.int:
-        """Append the prefix, or the suffix, to a worker's ids."""
-        count: Py_ssize_t = self.after if closing else self.before
-        if count:
-            worker.sink.make_room(count)
-            memcpy(worker.sink.words() + worker.sink.length, self.store.data + 4 * closing * self.before, 4 * count)
-            worker.sink.length += count
-        return 0
+        place: Py_ssize_t
 
 
 @cython.final
@@ -103,11 +80,14 @@ class Batch:
     starts: Buffer
     errors: list[BaseException]
     workers: list[Worker]
-    busy: Py_ssize_t  # how many threads are at work
-    id_count: Py_ssize_t
+    chunks_before: Py_ssize_t
+    # These change atomically: the tasks taken, the threads at work, and those that are copying into `ids`.
+    next_task: longlong
+    busy: longlong
+    copying: longlong
     # The lock guards what follows, and the results that wait.
     lock: PyThread_type_lock
-    next_task: Py_ssize_t
+    id_count: Py_ssize_t
     next_to_place: Py_ssize_t
 
     def __init__(self, engine: Engine, affixes: Affixes, flags: ulonglong, row_count: Py_ssize_t) -> None:
@@ -132,23 +112,29 @@ class Batch:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
+    def row_ends(self) -> p_longlong:
+        return cython.cast(p_longlong, self.starts.data) + 1
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
     def task(self, index: Py_ssize_t) -> pointer[Task]:
         return cython.cast(pointer[Task], self.task_store.data) + index
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def plan(self, interrupts: Interrupts) -> Py_ssize_t:
-        """Divide the rows into tasks, and return the size of the last."""
+    def plan(self, interrupts: Interrupts) -> cython.int:
+        """Divide the rows into tasks."""
         row: Py_ssize_t = 0
         at: Py_ssize_t = 0
-        size: Py_ssize_t = 0
         while row < self.row_count:
             self.task_store.reserve((self.task_count + 1) * cython.sizeof(Task))
             task: pointer[Task] = self.task(self.task_count)
             self.task_count += 1
             task[0].first_row, task[0].start, task[0].ids = row, at, cython.NULL
-            size = 0
+            size: Py_ssize_t = 0
             while row < self.row_count and size < TASK_UNITS:
                 end: Py_ssize_t = self.rows[row].length
                 if end - at > 2 * TASK_UNITS and not self.engine.sums:
@@ -157,7 +143,7 @@ class Batch:
                 task[0].last_row, task[0].end = row, end
                 at = end if end < self.rows[row].length else 0
                 row += at == 0
-        return size
+        return 0
 
     @cython.cfunc
     @cython.nogil
@@ -175,18 +161,12 @@ class Batch:
 
     @cython.cfunc
     def run(self, threads: "int | None") -> cython.int:
-        if threads is not None and threads < 1:
-            raise ValueError(f"threads must be at least 1, not {threads}")
         worker: Worker = self.engine.take_worker(False)
         self.workers.append(worker)
-        last_size: Py_ssize_t = self.plan(worker.interrupts)
-        self.engine.cache.expect_chunks(self.task_count * NEW_CHUNKS_PER_TASK)
-        if self.task_count <= 1 and last_size <= GIL_KEPT_UNITS:
-            self.work(worker)
-        else:
-            self.run_threads(
-                min(capped(threads) if threads else available_cores(), self.task_count // TASKS_PER_THREAD)
-            )
+        self.plan(worker.interrupts)
+        self.chunks_before = worker.cache.table.slots_taken
+        self.run_threads(min(capped(threads) if threads else available_cores(), self.task_count // TASKS_PER_THREAD))
+        self.ids.size = 4 * self.id_count * self.keeps_ids
         self.ids.resize(self.ids.size)
         while self.workers:
             self.engine.return_worker(self.workers.pop())
@@ -222,20 +202,20 @@ class Batch:
 
     def wait_for_helpers(self) -> None:
         """They read the caller's texts, so no further Ctrl-C may end this wait. One that starts later does nothing."""
-        while self.busy:
+        while fetch_add(cython.address(self.busy), 0):
             try:
-                sleep(0.001)
+                time.sleep(0.001)
             except BaseException as error:
                 self.fail(error)
 
     def take_part(self, worker: Worker) -> None:
-        self.busy += 1
+        fetch_add(cython.address(self.busy), 1)
         try:
             with cython.nogil:
                 self.work(worker)
         except BaseException as error:
             self.fail(error)
-        self.busy -= 1
+        fetch_add(cython.address(self.busy), -1)
 
     def fail(self, error: BaseException) -> None:
         self.errors.append(error)
@@ -248,12 +228,11 @@ class Batch:
     @cython.exceptval(-1, check=False)
     def work(self, worker: Worker) -> cython.int:
         while not worker.interrupts.cancelled:
-            PyThread_acquire_lock(self.lock, WAIT_LOCK)
-            index: Py_ssize_t = self.next_task
-            self.next_task += 1
-            PyThread_release_lock(self.lock)
+            index: Py_ssize_t = fetch_add(cython.address(self.next_task), 1)
             if index >= self.task_count:
                 break
+            worker.cache.chunks_before = self.chunks_before
+            worker.cache.share_done = cython.cast(cython.double, index + 1) / self.task_count
             self.encode_task(self.task(index), worker)
             self.hand_in(index, worker)
         return 0
@@ -277,12 +256,7 @@ class Batch:
             if row == task[0].first_row and task[0].start:
                 skip_units(cython.address(part), task[0].start)
                 flags &= ~(OPENS | STARTS_TEXT)
-            if flags & OPENS:
-                self.affixes.write(worker, False)
-            worker.encode_with_gaps(cython.address(part), flags, 0)
-            if flags & CLOSES:
-                self.affixes.write(worker, True)
-                worker.backlog.note_length(cython.cast(p_longlong, self.starts.data) + row + 1)
+            self.affixes.encode_between(worker, cython.address(part), flags, self.row_ends() + row)
         worker.backlog.fill()
         task[0].count = worker.sink.length
         return 0
@@ -291,44 +265,54 @@ class Batch:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def hand_in(self, index: Py_ssize_t, worker: Worker) -> cython.int:
-        """The thread whose result is next places it, and any that wait. It holds no lock, as new pages are slow."""
+        """The thread whose result is next places it, and any that wait behind it."""
+        own: p_uchar = worker.sink.records.data
         PyThread_acquire_lock(self.lock, WAIT_LOCK)
-        early: cython.bint = index > self.next_to_place
-        if early:
-            self.task(index)[0].ids = worker.sink.records.data
-        PyThread_release_lock(self.lock)
-        if early:
+        if index > self.next_to_place:
+            self.task(index)[0].ids = own
+            PyThread_release_lock(self.lock)
             worker.sink.records.data = cython.NULL
             return worker.sink.records.resize(worker.sink.records.capacity)
-        self.place(index, worker.sink.records.data)
-        while True:
-            index += 1
-            PyThread_acquire_lock(self.lock, WAIT_LOCK)
-            self.next_to_place = index
-            waiting: p_uchar = self.task(index)[0].ids if index < self.task_count else cython.NULL
+        end: Py_ssize_t = index
+        while end == index or (end < self.task_count and self.task(end)[0].ids != cython.NULL):
+            self.task(end)[0].place = self.id_count
+            self.id_count += self.task(end)[0].count
+            end += 1
+        self.next_to_place = end
+        try:
+            self.make_room()
+            fetch_add(cython.address(self.copying), 1)
+        finally:
             PyThread_release_lock(self.lock)
-            if waiting == cython.NULL:
-                return 0
-            self.place(index, waiting)
-            free(waiting)
-            self.task(index)[0].ids = cython.NULL
-            # Other threads can keep this one here to the end of the batch.
-            worker.interrupts.tick(TASK_UNITS)
+        self.copy_result(self.task(index), own)
+        later: Py_ssize_t
+        for later in range(index + 1, end):
+            self.copy_result(self.task(later), self.task(later)[0].ids)
+            free(self.task(later)[0].ids)
+            self.task(later)[0].ids = cython.NULL
+        fetch_add(cython.address(self.copying), -1)
+        return 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def place(self, index: Py_ssize_t, ids: p_uchar) -> cython.int:
-        task: pointer[Task] = self.task(index)
+    def make_room(self) -> cython.int:
+        """Have `ids` hold all the results that have a place. It may move, so that waits for every copy to end."""
+        if self.keeps_ids and 4 * self.id_count > self.ids.capacity:
+            while fetch_add(cython.address(self.copying), 0):
+                with cython.gil:
+                    time.sleep(0)
+            # Reserve generously for the tasks to come, up to 128 MB of text: untouched pages cost nothing.
+            per_task: Py_ssize_t = min(self.id_count // self.next_to_place * 3 // 2, 3 * TASK_UNITS)
+            self.ids.grow(4 * (self.id_count + per_task * min(self.task_count - self.next_to_place, 4096)))
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def copy_result(self, task: pointer[Task], ids: p_uchar) -> cython.void:
         row: Py_ssize_t
         for row in range(task[0].first_row, task[0].last_row + (task[0].end == self.rows[task[0].last_row].length)):
-            cython.cast(p_longlong, self.starts.data)[row + 1] += self.id_count
-        self.id_count += task[0].count
+            self.row_ends()[row] += task[0].place
         if self.keeps_ids:
-            if 4 * self.id_count > self.ids.capacity:
-                # Reserve generously for the tasks to come, up to 128 MB of text: untouched pages cost nothing.
-                per_task: Py_ssize_t = min(self.id_count // (index + 1) * 3 // 2, 3 * TASK_UNITS)
-                self.ids.grow(4 * (self.id_count + per_task * min(self.task_count - index - 1, 4096)))
-            memcpy(self.ids.data + self.ids.size, ids, 4 * task[0].count)
-            self.ids.size = 4 * self.id_count
-        return 0
+            memcpy(self.ids.data + 4 * task[0].place, ids, 4 * task[0].count)

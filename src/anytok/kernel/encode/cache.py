@@ -6,6 +6,7 @@ import cython
 from cython import Py_ssize_t, p_uchar, p_uint, pointer, uint
 from cython.cimports.anytok.kernel.base.atomics import fetch_add, load_acquire, set_if_zero, store_release
 from cython.cimports.anytok.kernel.base.cpu import prefetch
+from cython.cimports.libc.math import pow
 from cython.cimports.libc.string import memcpy
 
 if not cython.compiled:
@@ -26,7 +27,11 @@ if not cython.compiled:
     from anytok.kernel.stages.sink import Sink
 
 FEWEST_SLOTS = cython.declare(cython.const[Py_ssize_t], 1 << 10)
-QUICKLY_GROWN_SLOTS = cython.declare(cython.const[Py_ssize_t], 1 << 16)
+# Fresh pages cost more than the look-ups that they serve, so a table grows by few, large steps, through these sizes.
+USUAL_SLOTS = cython.declare(cython.const[Py_ssize_t], 1 << 14)
+LARGE_SLOTS = cython.declare(cython.const[Py_ssize_t], 1 << 17)
+# By Heaps' law, the number of distinct words grows about as this power of the length of the text.
+HEAPS_EXPONENT = cython.declare(cython.const[cython.double], 0.65)
 ARENA_BLOCK_BYTES = cython.declare(cython.const[Py_ssize_t], 4096)  # how much of the arena a worker takes at a time
 NEAR_BYTES = cython.declare(cython.const[uint], 1 << 17)
 MOST_STORED_WORDS = cython.declare(cython.const[Py_ssize_t], 2048)
@@ -65,7 +70,7 @@ def copy_inline(words: p_uint, slot: pointer[CacheSlot], first: uint) -> Py_ssiz
 @cython.final
 @cython.cclass
 class SharedCache:
-    """A crowded table is replaced: by a larger copy, or at the bound by an empty one. The GIL guards these fields.
+    """A crowded table is replaced: by a larger copy, or at the bound by an empty one.
 
     Threads go on with the old table meanwhile, and the last to leave frees it.
     """
@@ -73,44 +78,41 @@ class SharedCache:
     table: CacheTable
     generation: Py_ssize_t
     most_slots: Py_ssize_t
-    expected_slots: Py_ssize_t  # by the length of the latest batch; growing in one step spares copies and fresh pages
 
     def __init__(self, most_slots: Py_ssize_t) -> None:
         self.table = CacheTable(FEWEST_SLOTS)
         self.most_slots = most_slots
 
     @cython.cfunc
-    @cython.inline
-    def expect_chunks(self, count: Py_ssize_t) -> cython.int:
-        self.expected_slots = 2 * count
-        return 0
-
-    @cython.cfunc
-    def next_slot_count(self) -> Py_ssize_t:
-        """The size of the next table, which at the bound is the present one's."""
-        count: Py_ssize_t = self.table.slot_count
-        wanted: Py_ssize_t = max(2 * count, min(4 * count, QUICKLY_GROWN_SLOTS), min(32 * count, self.expected_slots))
+    def next_slot_count(self, old: CacheTable, expected_chunks: Py_ssize_t) -> Py_ssize_t:
+        """The size of the next table, which at the bound is the old one's."""
+        count: Py_ssize_t = old.slot_count
+        wanted: Py_ssize_t = USUAL_SLOTS
+        if count >= USUAL_SLOTS:
+            wanted = max(2 * count, LARGE_SLOTS, min(3 * expected_chunks, 64 * count))
         while 2 * count <= min(wanted, self.most_slots):
             count *= 2
         return count
 
     @cython.cfunc
-    def renew(self) -> cython.int:
-        old: CacheTable = self.table
+    def renew(self, old: CacheTable, expected_chunks: Py_ssize_t) -> cython.int:
+        """Replace `old`, unless another thread has done so or is at it."""
         process: cython.longlong = os.getpid()
-        if not old.is_crowded() or old.renewer == process:
-            return 0
-        old.renewer = process
+        with cython.critical_section(self):
+            if old is not self.table or old.renewer == process:
+                return 0
+            old.renewer = process
         try:
-            new: CacheTable = CacheTable(self.next_slot_count())
+            new: CacheTable = CacheTable(self.next_slot_count(old, expected_chunks))
         except MemoryError:
             old.renewer = 0
             raise
         if new.slot_count > old.slot_count:
             with cython.nogil:
                 copy_table(old, new)
-        self.table = new
-        self.generation += 1
+        with cython.critical_section(self):
+            self.table = new
+            self.generation += 1
         return 0
 
 
@@ -129,6 +131,9 @@ class Cache:
     # In scripts without spaces long chunks seldom come again, and storing them costs more than it saves. One in
     # eight is always stored, and the others only while enough of that sample are recalled to keep this positive.
     long_credit: Py_ssize_t
+    # In a batch: how many chunks the cache had at its start, and the share of its text that has been taken up.
+    chunks_before: Py_ssize_t
+    share_done: cython.double
 
     def __init__(self, shared: SharedCache) -> None:
         self.shared = shared
@@ -136,17 +141,26 @@ class Cache:
 
     @cython.cfunc
     @cython.inline
+    def expected_chunks(self) -> Py_ssize_t:
+        """How many the cache will hold when the batch is done, or 0 if there is no batch."""
+        new: cython.double = max(self.table.slots_taken - self.chunks_before, 0)
+        return self.chunks_before + int(new / pow(self.share_done, HEAPS_EXPONENT)) if self.share_done else 0
+
+    @cython.cfunc
+    @cython.inline
     def attach(self) -> cython.int:
-        if cython.unlikely(self.generation != self.shared.generation):
-            self.generation = self.shared.generation
-            self.block_at = self.block_end = self.stores = 0
-        self.table = self.shared.table
+        with cython.critical_section(self.shared):
+            if cython.unlikely(self.generation != self.shared.generation):
+                self.generation = self.shared.generation
+                self.block_at = self.block_end = self.stores = 0
+            self.table = self.shared.table
         return 0
 
     @cython.cfunc
     @cython.inline
     def detach(self) -> cython.int:
         self.table = cython.cast(CacheTable, None)
+        self.share_done = 0
         return 0
 
     @cython.cfunc
@@ -160,7 +174,7 @@ class Cache:
             self.stores = 0
         if cython.unlikely(self.table.is_crowded()):
             with cython.gil:
-                self.shared.renew()
+                self.shared.renew(self.table, self.expected_chunks())
                 self.attach()
         return 0
 

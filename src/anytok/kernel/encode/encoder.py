@@ -2,23 +2,49 @@
 
 import cython
 from cython import Py_ssize_t, p_longlong, p_uchar, p_uint, pointer, ulonglong
-from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.cpython.bytearray import PyByteArray_FromStringAndSize
 
 if not cython.compiled:
+    from collections.abc import Iterable
     from typing import Any
 
-    from anytok.kernel.base.memory import Buffer, address_of
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from anytok.kernel.base.memory import address_of
     from anytok.kernel.base.source import UTF8_KIND, Source, open_source
-    from anytok.kernel.encode.batch import Affixes, Batch
-    from anytok.kernel.encode.engine import WHOLE_TEXT, Engine
+    from anytok.kernel.encode.affixes import Affixes
+    from anytok.kernel.encode.batch import UNITS_PER_ROW, Batch
+    from anytok.kernel.encode.engine import GIL_KEPT_UNITS, WHOLE_TEXT, Engine
     from anytok.kernel.encode.id_lists import list_of_ids
+    from anytok.kernel.encode.spans import count_surrogates, split_records
     from anytok.kernel.encode.worker import Worker
-    from anytok.kernel.stages.sink import TRIMMED_RECORD
     from anytok.kernel.stages.stage import CLOSES, NO_SPECIALS, OPENS, STARTS_TEXT
 
 
 LONG_UNITS = cython.declare(cython.const[Py_ssize_t], 1 << 17)  # enough tasks for two threads
 NO_AFFIXES = cython.declare(Affixes, Affixes([], []))
+
+
+@cython.cfunc
+@cython.inline
+def check_threads(threads: "int | None") -> cython.int:
+    if threads is not None and threads < 1:
+        raise ValueError(f"threads must be at least 1, not {threads}")
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def are_few(texts: "tuple[str, ...]") -> cython.bint:
+    source = cython.declare(Source)
+    units: Py_ssize_t = 0
+    for text in texts:
+        open_source(cython.address(source), text)
+        units += source.length + UNITS_PER_ROW
+        if units > GIL_KEPT_UNITS:
+            return False
+    return True
 
 
 @cython.cclass
@@ -30,8 +56,9 @@ class Encoder:
     def __init__(self, engine: Engine, prefix: list[int], suffix: list[int], parse_special: bool) -> None:
         # Two threads may start a tokenizer at once, and the first may already be using these without the GIL.
         affixes: Affixes = Affixes(prefix, suffix)
-        if self._engine is None:
-            self._affixes, self._parses_special, self._engine = affixes, parse_special, engine
+        with cython.critical_section(self):
+            if self._engine is None:
+                self._affixes, self._parses_special, self._engine = affixes, parse_special, engine
 
     def _start(self) -> None:
         """Called on first use if `__init__` has not been."""
@@ -134,19 +161,44 @@ class FullEncoder(Encoder):
 
     def encode_rows(
         self,
-        texts: "tuple[str, ...]",
+        given: "Iterable[str]",
         add_special_tokens: cython.bint,
         parse_special: "bool | None",
         threads: "int | None",
     ) -> "tuple[Any, Any]":
         """Buffers of all the ids (uint32) and of where each text's start, and the last one's end (int64)."""
+        if isinstance(given, str):
+            raise TypeError("encode_batch takes a list of texts; for one text, call encode")
+        check_threads(threads)
+        texts: tuple[str, ...] = tuple(given)
         flags: ulonglong = self._flags(parse_special)
-        batch: Batch = Batch(self._engine, self._affixes if add_special_tokens else NO_AFFIXES, flags, len(texts))
+        affixes: Affixes = self._affixes if add_special_tokens else NO_AFFIXES
+        if are_few(texts):
+            return self._encode_few(texts, affixes, flags)
+        batch: Batch = Batch(self._engine, affixes, flags, len(texts))
         row: Py_ssize_t
         for row in range(batch.row_count):
             open_source(batch.rows + row, texts[row])
         batch.run(threads)
         return batch.ids, batch.starts
+
+    @cython.cfunc
+    @cython.final
+    def _encode_few(self, texts: "tuple[str, ...]", affixes: Affixes, flags: ulonglong) -> "tuple[Any, Any]":
+        """For so little text that setting up a `Batch` would take longer than encoding it."""
+        starts: bytearray = PyByteArray_FromStringAndSize(cython.NULL, 8 * (len(texts) + 1))
+        ends: p_longlong = cython.cast(p_longlong, cython.cast(p_uchar, starts))
+        ends[0] = 0
+        source = cython.declare(Source)
+        worker: Worker = self._engine.take_worker(False)
+        for text in texts:
+            open_source(cython.address(source), text)
+            ends += 1
+            affixes.encode_between(worker, cython.address(source), flags, ends)
+        worker.backlog.fill()
+        ids = PyByteArray_FromStringAndSize(cython.cast(cython.p_char, worker.sink.words()), 4 * worker.sink.length)
+        self._engine.return_worker(worker)
+        return ids, starts
 
     def encode_utf8(
         self,
@@ -157,6 +209,7 @@ class FullEncoder(Encoder):
         threads: "int | None",
     ) -> "tuple[Any, Any]":
         """The same for texts that lie in `data` between successive int64 `bounds`."""
+        check_threads(threads)
         flags: ulonglong = self._flags(parse_special)
         batch: Batch = Batch(
             self._engine, self._affixes if add_special_tokens else NO_AFFIXES, flags, max(bounds.nbytes // 8 - 1, 0)
@@ -174,13 +227,11 @@ class FullEncoder(Encoder):
         batch.run(threads)
         return batch.ids, batch.starts
 
+    @cython.ccall
     def encode_spans(
         self, text: object, add_special_tokens: cython.bint, parse_special: "bool | None"
-    ) -> "tuple[Any, Any, bool]":
-        """Buffers of the ids (uint32) and of their spans (int64 pairs), and whether those count each index of `text`.
-
-        They don't if it has a pair of surrogates, which is one character here.
-        """
+    ) -> "tuple[bytearray, NDArray[np.int64]]":
+        """A buffer of the ids (uint32), and an array with each one's start and end as indices of `text`."""
         source = cython.declare(Source)
         open_source(cython.address(source), text)
         flags: ulonglong = self._flags(parse_special)
@@ -193,43 +244,8 @@ class FullEncoder(Encoder):
             worker.sink.length = 0
             with cython.nogil:
                 worker.encode_uncut(source, flags & worker.used_flags)
-        affixes: Affixes = self._affixes if add_special_tokens else NO_AFFIXES
-        count: Py_ssize_t = worker.sink.length // worker.sink.width
-        total: Py_ssize_t = affixes.before + count + affixes.after
-        ids: Buffer = Buffer()
-        spans: Buffer = Buffer()
-        ids.reserve(4 * total)
-        spans.reserve(16 * total)
-        ids.size, spans.size = 4 * total, 16 * total
-        memcpy(ids.data, affixes.store.data, 4 * affixes.before)
-        memcpy(ids.data + 4 * (total - affixes.after), affixes.store.data + 4 * affixes.before, 4 * affixes.after)
-        memset(spans.data, 0, 16 * affixes.before)
-        memset(spans.data + 16 * (total - affixes.after), 0, 16 * affixes.after)
-        own_spans: p_longlong = cython.cast(p_longlong, spans.data) + 2 * affixes.before
-        index: Py_ssize_t
-        for index in range(count):
-            record: p_uint = worker.sink.words() + index * worker.sink.width
-            cython.cast(p_uint, ids.data)[affixes.before + index] = record[0]
-            own_spans[2 * index], own_spans[2 * index + 1] = record[1], record[2]
-        trimming = self._engine.pipeline["trimming"]
-        for keeps_first_space in trimming["keeps_first_space"] if trimming else ():
-            trim_spans(own_spans, worker.sink.words(), count, keeps_first_space)
-        counts_all: cython.bint = worker.chars_done == source.length
+        ids, spans = split_records(worker.sink, self._affixes if add_special_tokens else NO_AFFIXES)
+        if cython.unlikely(worker.chars_done != source.length):
+            count_surrogates(spans, text)
         self._engine.return_worker(worker)
-        return ids, spans, counts_all
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def trim_spans(spans: p_longlong, records: p_uint, count: Py_ssize_t, keeps_first_space: cython.bint) -> cython.void:
-    """Move spans past their tokens' blanks, as tokenizers does."""
-    index: Py_ssize_t
-    for index in range(count):
-        span: p_longlong = spans + 2 * index
-        leading: cython.longlong = records[TRIMMED_RECORD * index + 3]
-        trailing: cython.longlong = records[TRIMMED_RECORD * index + 4]
-        if not (keeps_first_space and leading == 1 and (index == 0 or span[0] == 0)):
-            span[0] = min(span[0] + leading, span[1])
-        if trailing and span[1] >= trailing:
-            span[1] = max(span[1] - trailing, span[0])
+        return ids, spans

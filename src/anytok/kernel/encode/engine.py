@@ -38,8 +38,8 @@ def cache_slots() -> int:
 class Engine:
     """Turns text into the model's ids, with no tokens put around it.
 
-    A worker belongs to one call at a time. Workers are taken and returned under the GIL, so there is no lock for a
-    fork to leave held. One whose call failed is dropped.
+    A worker belongs to one call at a time. Workers are taken and returned under the GIL, or without one in a
+    critical section, so there is no lock for a fork to leave held. One whose call failed is dropped.
     """
 
     pipeline: "PipelineTables"
@@ -71,7 +71,8 @@ class Engine:
     @cython.inline
     def take_worker(self, with_spans: cython.bint) -> Worker:
         idle: list[Worker] = self.idle_with_spans if with_spans else self.idle
-        worker: Worker = idle.pop() if idle else self.make_worker(with_spans)
+        with cython.critical_section(self):
+            worker: Worker = idle.pop() if idle else self.make_worker(with_spans)
         worker.sink.length = 0
         worker.cache.attach()
         return worker
@@ -81,8 +82,9 @@ class Engine:
     def return_worker(self, worker: Worker) -> cython.int:
         idle: list[Worker] = self.idle_with_spans if worker.sink.has_spans() else self.idle
         worker.cache.detach()
-        if len(idle) < self.most_idle and not worker.is_bloated():
-            idle.append(worker)
+        with cython.critical_section(self):
+            if len(idle) < self.most_idle and not worker.is_bloated():
+                idle.append(worker)
         return 0
 
     @cython.cfunc

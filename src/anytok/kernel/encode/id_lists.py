@@ -3,6 +3,7 @@
 import cython
 from cython import Py_ssize_t, p_uint, pointer, uint
 from cython.cimports.anytok.kernel.base.cpu import prefetch
+from cython.cimports.anytok.kernel.base.python_api import IS_FREE_THREADED
 from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.ref import Py_INCREF, PyObject
 from cython.cimports.libc.stdlib import calloc
@@ -27,6 +28,25 @@ if SHARED_INTS == cython.NULL:
 
 
 @cython.cfunc
+def share_int(token: uint) -> cython.int:
+    number: object = token
+    Py_INCREF(number)
+    SHARED_INTS[token] = cython.cast(pointer[PyObject], number)
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def int_of(token: uint) -> object:
+    if IS_FREE_THREADED:
+        # Threads would contend for a shared int's reference count.
+        return token
+    if cython.unlikely(SHARED_INTS[token] == cython.NULL):
+        share_int(token)
+    return cython.cast(object, SHARED_INTS[token])
+
+
+@cython.cfunc
 @cython.inline
 def list_of_ids(ids: p_uint, count: Py_ssize_t) -> list[int]:
     shared: pointer[pointer[PyObject]] = SHARED_INTS
@@ -35,20 +55,10 @@ def list_of_ids(ids: p_uint, count: Py_ssize_t) -> list[int]:
         prefetch(shared[ids[index]])
     result: list[int] = PyList_New(count)
     for index in range(count):
-        token: uint = ids[index]
-        if cython.unlikely(shared[token] == cython.NULL):
-            share_int(token)
-        Py_INCREF(cython.cast(object, shared[token]))
-        PyList_SET_ITEM(result, index, cython.cast(object, shared[token]))
+        number: object = int_of(ids[index])
+        Py_INCREF(number)
+        PyList_SET_ITEM(result, index, number)
     return result
-
-
-@cython.cfunc
-def share_int(token: uint) -> cython.int:
-    number: object = token
-    Py_INCREF(number)
-    SHARED_INTS[token] = cython.cast(pointer[PyObject], number)
-    return 0
 
 
 def list_ids(ids: "Any") -> list[int]:

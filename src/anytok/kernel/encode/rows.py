@@ -9,7 +9,7 @@ if not cython.compiled:
     from typing import Any
 
     from anytok.kernel.base.memory import Buffer, address_of
-    from anytok.kernel.encode.id_lists import SHARED_INTS, share_int
+    from anytok.kernel.encode.id_lists import int_of
 
 
 # Offsets go through here too, and larger ones should not each keep an int alive for good.
@@ -51,7 +51,7 @@ class RowTable:
     lengths = cython.declare(list, visibility="readonly")
 
     def __init__(self, texts: "list[int | None]", sides: "list[tuple[Any, Any]]", room: Py_ssize_t, cut: "Any") -> None:
-        """Each of one or two `sides` has the buffers of `_encode_rows`.
+        """Each of one or two `sides` has the buffers of `encode_rows`.
 
         Texts with more than `room` tokens together become the rows `cut(lengths)`, if there is a `cut`. Each of
         those rows has a first token and a count for each text.
@@ -205,13 +205,7 @@ def list_column(padded: "Any", lengths: list[int], target: Py_ssize_t) -> list[l
         row: list[int] = PyList_New(max(length, target))
         for at in range(max(length, target)):
             value: longlong = values[at]
-            number: object
-            if cython.likely(0 <= value < ROW_SHARED_VALUES):
-                if cython.unlikely(SHARED_INTS[value] == cython.NULL):
-                    share_int(value)
-                number = cython.cast(object, SHARED_INTS[value])
-            else:
-                number = value
+            number: object = int_of(value) if cython.likely(0 <= value < ROW_SHARED_VALUES) else value
             Py_INCREF(number)
             PyList_SET_ITEM(row, at, number)
         rows.append(row)
