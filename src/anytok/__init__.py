@@ -7,19 +7,30 @@ from anytok.sources.short_names import names
 from anytok.support.imports import imported
 from anytok.tokenizer import Tokenizer
 
-__all__ = ["Tokenizer", "TokenizerError", "UnsupportedError", "compare", "extend", "load", "names", "train"]
+__all__ = [
+    "Tokenizer",
+    "TokenizerError",
+    "UnsupportedError",
+    "compare",
+    "extend",
+    "load",
+    "names",
+    "prune",
+    "token_map",
+    "train",
+]
 
 Tokenizer.to_tiktoken = adapters.to_tiktoken
 Tokenizer.to_transformers = adapters.to_transformers
 
 # These are imported on first use: public modules, and the module of each public function.
 _MODULES = ("comparison", "corpus", "export", "tiktoken")
-_FUNCTIONS = {"compare": "comparison", "extend": "training", "train": "training"}
+_FUNCTIONS = {"compare": "comparison"} | dict.fromkeys(("extend", "prune", "token_map", "train"), "training")
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from anytok.comparison import compare
-    from anytok.training import extend, train
+    from anytok.training import extend, prune, token_map, train
 else:
 
     def __getattr__(name: str) -> object:

@@ -35,7 +35,17 @@ from anytok.kernel.encode.rows import list_column as list_column
 from anytok.kernel.encode.rows import pad_column as pad_column
 from anytok.kernel.training.counter import WordCounter as WordCounter
 from anytok.kernel.training.dropout import index_merges as index_merges
+from anytok.kernel.training.lattice import Expectation as Expectation
+from anytok.kernel.training.lattice import Lattice as Lattice
 from anytok.kernel.training.merge_learner import MergeLearner as MergeLearner
+from anytok.kernel.training.repeats import REPEAT_FIELDS as REPEAT_FIELDS
+from anytok.kernel.training.repeats import Occurrences as Occurrences
+from anytok.kernel.training.repeats import RepeatFinder as RepeatFinder
+from anytok.kernel.training.repeats import spell_repeats as spell_repeats
 from anytok.kernel.training.sampler import Sampler as Sampler
 from anytok.kernel.training.segmenter import Segmenter as Segmenter
+from anytok.kernel.training.segments import SEGMENT_FIELDS as SEGMENT_FIELDS
+from anytok.kernel.training.segments import Segments as Segments
+from anytok.kernel.training.token_uses import count_tokens as count_tokens
+from anytok.kernel.training.token_uses import live_merges as live_merges
 from anytok.kernel.training.word_counts import WordCounts as WordCounts

@@ -33,6 +33,7 @@ COMMANDS = {
     "shards": "Summarize and verify training shards, or show a row.",
     "train": "Learn a new tokenizer from a corpus.",
     "extend": "Add tokens that a corpus needs to a tokenizer.",
+    "prune": "Drop the tokens that a corpus needs least.",
     "ui": "Compare tokenizers in the browser.",
     "names": "List the short names of tokenizers.",
 }

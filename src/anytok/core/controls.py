@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from anytok._kernel import list_ids
 from anytok.core import Core
 from anytok.core.cursor import Cursor
-from anytok.core.spans import token_spans
 from anytok.errors import UnsupportedError
 from anytok.spec import AddedToken, Model
 from anytok.spec.edits import hiding
@@ -52,7 +51,7 @@ class Encoded(NamedTuple):
 
     def spans(self) -> NDArray[np.int64]:
         """Each token's start and end in the given text."""
-        spans = token_spans(self.core, self.text, False, True)[1]
+        spans = self.core.encode_spans(self.text, False, True)[1]
         if self.seals:
             ends = np.array(self.seals, np.int64) + len(_SEAL) * np.arange(1, len(self.seals) + 1)
             spans -= len(_SEAL) * ends.searchsorted(spans, side="right")
@@ -139,7 +138,7 @@ class Controls:
         They get a seal, and the whole goes to a tokenizer that knows them by their sealed names alone. So they strip
         spaces, meet the normalizer and restart prefixes just as ever, and the others merge with the text around them.
         """
-        id_buffer, spans = token_spans(self._core, text, False, True)
+        id_buffer, spans = self._core.encode_spans(text, False, True)
         found = list_ids(id_buffer)
         # The id of each token that counts, by where it ends.
         kept: dict[int, int] = {}

@@ -4,7 +4,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from anytok.core import Core
-from anytok.core.spans import token_spans
 from anytok.corpus.documents import Documents
 from anytok.corpus.manifest import Counts
 from anytok.corpus.reading.records import Texts
@@ -41,7 +40,7 @@ class LossMeter:
             )
         for index in np.flatnonzero(documents.count_each(documents.ids == self._unknown)).tolist():
             text, reached = texts[index], 0
-            ids, spans = token_spans(self._core, text, False, parse_special)
+            ids, spans = self._core.encode_spans(text, False, parse_special)
             for start, end in spans[np.frombuffer(ids, np.uint32) == self._unknown].tolist():
                 if not (parse_special and self._core.special_ids.get(text[start:end].strip()) == self._unknown):
                     counts.unknown_tokens += not self._drops

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import regex
 
 from anytok.core import Core
-from anytok.core.spans import token_spans
 from anytok.errors import TokenizerError
 from anytok.support.options import check_choice, check_count
 
@@ -127,7 +126,7 @@ class Budget:
         while True:
             size = min(size, most)
             window = text[origin : origin + size] if is_forward else text[origin - size : origin]
-            spans = token_spans(self._core, window, False, self._parse_special)[1]
+            spans = self._core.encode_spans(window, False, self._parse_special)[1]
             if len(spans) > room:
                 # Blanks that no token covers go with the token that follows them.
                 if is_forward:

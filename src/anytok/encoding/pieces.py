@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec import Struct
 
-from anytok.core.spans import token_spans
 from anytok.errors import TokenizerError
 from anytok.spec.steps import Metaspace
 from anytok.support.memo import cached_property
@@ -38,7 +37,7 @@ class Layout:
     """Where one tokenizer's tokens lie in one text. `own` is the slice of `ids` without those put around it."""
 
     def __init__(self, core: Core, text: str, add_special_tokens: bool, parse_special: bool | None) -> None:
-        ids, self._spans = token_spans(core.memo(_untrimmed), text, add_special_tokens, parse_special)
+        ids, self._spans = core.memo(_untrimmed).encode_spans(text, add_special_tokens, parse_special)
         self.core, self.text = core, text
         self.ids: NDArray[np.uint32] = np.frombuffer(ids, np.uint32)
         prefix, suffix = core.affixes(add_special_tokens)

@@ -2,5 +2,7 @@
 
 from anytok.training.creating import train
 from anytok.training.extending import extend
+from anytok.training.mapping import token_map
+from anytok.training.pruning import prune
 
-__all__ = ["extend", "train"]
+__all__ = ["extend", "prune", "token_map", "train"]

@@ -5,12 +5,13 @@ from itertools import accumulate, chain
 import numpy as np
 
 from anytok._kernel import Segmenter
+from anytok.compiler.pipeline import Pipeline
 from anytok.encoding.ragged import Ragged
 from anytok.errors import UnsupportedError
 from anytok.spec import BPE, Spec
 from anytok.spec.byte_alphabet import unspell
 from anytok.tokenizer import Tokenizer
-from anytok.training.dividing import feeds_bytes, space_marker
+from anytok.training.dividing import space_marker
 from anytok.training.spelling import Speller
 
 
@@ -34,7 +35,7 @@ def token_map(old: Tokenizer, new: Tokenizer) -> Ragged:
     added_ids = {token.content: token.id for token in old.spec.added_tokens}
     newly_added = {token.id for token in new.spec.added_tokens}
     merges = isinstance(old.spec.model, BPE) and not speller.marks
-    takes_bytes = feeds_bytes(old.spec)
+    takes_bytes = Pipeline(old.spec).feeds_bytes
 
     def spell(id_: int, token: str | None) -> list[int]:
         if id_ < unchanged:

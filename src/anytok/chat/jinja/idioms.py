@@ -109,7 +109,8 @@ def _has_its_own(body: list[nodes.Node], name: str) -> bool:
         if isinstance(node, nodes.Assign) and node.target == nodes.Name(name, "store"):
             return not uses(node.node)
         if isinstance(node, nodes.If):
-            branches: list[list[nodes.Node]] = [node.body, node.else_, *([each] for each in node.elif_)]
+            branches: list[list[nodes.Node]] = [node.body, node.else_]
+            branches.extend([each] for each in node.elif_)
             if uses(node.test) or not all(_has_its_own(branch, name) for branch in branches):
                 return False
         elif uses(node):

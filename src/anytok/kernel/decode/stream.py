@@ -171,6 +171,21 @@ class DecodeStream:
     @cython.critical_section
     def reset(self, prompt_ids: "Any" = None) -> None:
         """Start again, after the same prompt or a new one."""
+        self.restart(prompt_ids)
+
+    @cython.binding(False)
+    @cython.critical_section
+    def next(self, id: "Any", /) -> str:
+        """The text that `id` settles, which may be none."""
+        return self.step(id)
+
+    @cython.critical_section
+    def flush(self) -> str:
+        """End the text, and return what was held back."""
+        return self.finish()
+
+    @cython.cfunc
+    def restart(self, prompt_ids: "Any") -> cython.void:
         decoder: Decoder = self.decoder
         if prompt_ids is not None:
             prompt_ids = decode_id_tuple(prompt_ids)
@@ -193,10 +208,9 @@ class DecodeStream:
             whole: str = decoder.to_text(self.prompt_ids, self.cursor.skipped, decoder.errors)
             self.owed = whole[len(settled) :].rstrip("\ufffd")
 
-    @cython.binding(False)
-    @cython.critical_section
-    def next(self, id: "Any", /) -> str:
-        """The text that `id` settles, which may be none."""
+    @cython.cfunc
+    @cython.inline
+    def step(self, id: "Any") -> str:
         if self.stopped:
             return ""
         cursor: DecodeCursor = self.cursor
@@ -205,7 +219,7 @@ class DecodeStream:
             id = decode_whole_number(id)
         if self.stop_ids is not None and id in self.stop_ids:
             self.record(id)
-            rest: str = self.flush()
+            rest: str = self.finish()
             self.stopped = True
             return rest
         if self.direct and not cursor.first:
@@ -221,9 +235,8 @@ class DecodeStream:
         self.advance(number)
         return self.emit(self.collect(False), False)
 
-    @cython.critical_section
-    def flush(self) -> str:
-        """End the text, and return what was held back."""
+    @cython.cfunc
+    def finish(self) -> str:
         if self.stopped:
             return ""
         self.close_token(True)

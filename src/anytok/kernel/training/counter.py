@@ -75,7 +75,7 @@ class WordCounter:
 
     def __init__(self, pipeline: "PipelineTables", words: WordCounts, lock: "AbstractContextManager[object]") -> None:
         self.context = Context(Sink(False, None), pipeline["stages_by_byte"], False)
-        collector: Any = {"kind": "words", "unk_id": None, "words": words, "lock": lock}
+        collector: "Any" = {"kind": "words", "unk_id": None, "words": words, "lock": lock}  # noqa: UP037
         self.chain = Chain(pipeline, collector, self.context)
         self.collector = cython.cast(WordCollector, self.chain.model)
         self.window = Window(Cuts(pipeline["cuts"]))

@@ -26,7 +26,7 @@ class Segmenter:
         """`by_bytes` says that the model has a token for each byte and no merges, which spares running it."""
         self.sink = Sink(False, None)
         self.model = MODEL_TYPES[model["kind"]](model, Context(self.sink, b"", False))
-        tables: Any = model
+        tables: "Any" = model  # noqa: UP037
         self.byte_ids = cython.cast(p_uint, address_of(tables["byte_ids"])) if by_bytes else cython.NULL
 
     @cython.cfunc
