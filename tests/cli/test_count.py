@@ -21,7 +21,7 @@ from anytok.cli.source_tree import tree_files
 DOCUMENTS = ["Hello, world", "naïve\r\n分词", ""]
 
 
-@pytest.fixture(params=["count"])
+@pytest.fixture(params=["count", "compare"])
 def run(request, capsys, monkeypatch, tmp_path):
     """Either command's total, or its error. `run.notes` is what else it said."""
     monkeypatch.chdir(tmp_path)
