@@ -28,7 +28,7 @@ def test_a_chat_pickles_with_its_mask_or_its_error():
     chat = tokenizer.chat(turns("Hi", "Hello"))
     copy = through_pickle(chat)
     assert (copy.text, copy.ids, copy.labels, copy.dropped) == (chat.text, chat.ids, chat.labels, 0)
-    unmasked = through_pickle(tokenizer.chat(turns("Hi", "Hello"), template="{{ messages[0].content }}"))
+    unmasked = through_pickle(tokenizer.chat(turns("Hi", "Hello"), template="{{ messages[0].content }}", strict=False))
     assert unmasked.text == "Hi"
     with pytest.raises(TokenizerError, match="mask"):
         _ = unmasked.labels

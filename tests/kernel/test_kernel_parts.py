@@ -22,7 +22,8 @@ def defined_names(statements):
             case ast.FunctionDef(name) | ast.ClassDef(name) | ast.AnnAssign(ast.Name(name)):
                 yield name
             case ast.Assign(targets):
-                yield from (node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name))
+                names = (node for target in targets for node in ast.walk(target) if isinstance(node, ast.Name))
+                yield from (name.id for name in names if isinstance(name.ctx, ast.Store))
             case ast.If(body=body):
                 yield from defined_names(body)
 
