@@ -75,7 +75,8 @@ def test_a_difference_that_leaves_the_ids_alone_is_still_one(diff):
 
 def test_roles_are_listed():
     bert = anytok.load(zoo.folder("bert"))
-    assert differences(bert.spec, bert.with_roles(eos="[SEP]").spec) == [("roles", "eos", None, "'[SEP]' (102)")]
+    (found,) = differences(bert.spec, bert.with_roles(eos="[SEP]").spec)
+    assert list(found) == [("roles", "eos", None, "'[SEP]' (102)")]
 
 
 def test_trouble_has_a_status_of_its_own(run):

@@ -4,6 +4,7 @@ Two models that have the same live merges in the same order merge every text ali
 rank tokens.
 """
 
+from operator import itemgetter
 from typing import NamedTuple
 
 from anytok.compiler.models import find_merges
@@ -22,7 +23,7 @@ class Merges(NamedTuple):
 def live_merges(model: BPE) -> Merges:
     merging = find_merges(model, byte_level=False)
     tokens = [token or "" for token in merging.model.vocab]
-    merges = sorted(merging.builder.list_merges())
+    merges = sorted(merging.builder.list_merges(), key=itemgetter(0))
     places = {rank: place for place, rank in enumerate(dict.fromkeys(rank for rank, _, _ in merges))}
     unreached = (tokens[id_] for id_, key in enumerate(merging.keys) if key and not merging.reached[id_])
     return Merges(
