@@ -1,7 +1,7 @@
 """Characters in UTF-8. All text inside the kernel is valid, and can be read a word past its end."""
 
 import cython
-from cython import Py_ssize_t, p_uchar, p_uint, uint
+from cython import Py_ssize_t, p_uchar, p_uint, uint, ulonglong
 from cython.cimports.libc.string import memcpy
 
 if not cython.compiled:
@@ -9,6 +9,7 @@ if not cython.compiled:
 
 # A character table holds a uint32 for each code point: an index of 256-entry blocks, then the blocks.
 FIRST_BLOCK = cython.declare(cython.const[uint], 0x1100)
+EACH_BYTE = cython.declare(cython.const[ulonglong], 0x0101010101010101)
 
 
 @cython.cfunc
@@ -125,6 +126,15 @@ def write_by_form(out: p_uchar, char: uint, forms: p_uint) -> Py_ssize_t:
     word: uint = form[0] + (char & 0x3F) * form[1]
     memcpy(out, cython.address(word), 4)
     return form[2]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def count_continuing(word: ulonglong) -> Py_ssize_t:
+    """How many of eight bytes continue a character."""
+    return (word >> 7 & ~word >> 6 & EACH_BYTE) * EACH_BYTE >> 56
 
 
 @cython.cfunc

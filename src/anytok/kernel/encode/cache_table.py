@@ -14,6 +14,7 @@ from cython.cimports.libc.string import memcpy
 if not cython.compiled:
     from anytok.kernel.base.hashing import KEY_MASKS, MIX_A, MIX_B, hash_bytes, load_word
     from anytok.kernel.base.memory import HUGE_PAGE, SLACK
+    from anytok.kernel.base.utf8 import count_continuing
 
 # A key's last byte holds the chunk's flags above its length. A short chunk is its own key. A longer one has length
 # 0 there and a hash for a key, and is checked against a copy in the arena.
@@ -62,6 +63,15 @@ def make_key(key: pointer[CacheKey], text: p_uchar, size: Py_ssize_t, flags: ulo
         key[0].low = hash_bytes(text, min(size, CACHED_BYTES))
         key[0].low ^= key[0].low >> 32
         key[0].high = size | flags << KEY_FLAGS_SHIFT
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def chars_in_short_key(key: pointer[CacheKey]) -> Py_ssize_t:
+    size: Py_ssize_t = key[0].high >> 56 & SHORT_BYTES
+    return size - count_continuing(key[0].low) - count_continuing(key[0].high << 8)
 
 
 @cython.cfunc

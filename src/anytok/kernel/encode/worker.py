@@ -14,11 +14,13 @@ if not cython.compiled:
     from anytok.kernel.encode.cache import Cache, SharedCache, copy_inline, is_near
     from anytok.kernel.encode.cache_table import (
         CACHED_BYTES,
+        FIRST_WORD_BITS,
         INLINE,
         INLINE_WORDS,
         KEY_FLAGS_SHIFT,
         CacheKey,
         CacheSlot,
+        chars_in_short_key,
         home_of,
         likelier_of,
         make_key,
@@ -27,7 +29,7 @@ if not cython.compiled:
     from anytok.kernel.encode.chain import Chain
     from anytok.kernel.encode.cutter import WINDOW, Cuts, Window
     from anytok.kernel.stages.context import Context
-    from anytok.kernel.stages.sink import LOW_HALF, Sink
+    from anytok.kernel.stages.sink import LOW_HALF, SPAN_RECORD, Sink
     from anytok.kernel.stages.stage import CLOSES, OPENS, STARTS_TEXT
     from anytok.kernel.tables import ModelTables, PipelineTables
 
@@ -171,11 +173,40 @@ class Worker:
             homes[count - 1] = home_of(keys + count - 1, slots, shift)
         if not self.sink.has_spans() and not self.context.score_sum.is_kept:
             return self.recall_ids(keys, homes, count)
-        for index in range(count):
+        index = 0
+        while True:
+            if self.sink.width == SPAN_RECORD and not self.context.score_sum.is_kept:
+                index = self.recall_single_spans(keys, homes, index, count)
+            if index == count:
+                return 0
             length: Py_ssize_t = self.sink.length
             self.recall_chunk(keys + index, text + bounds[index], bounds[index + 1] - bounds[index])
             self.place_spans(length, text + bounds[index], bounds[index + 1] - bounds[index])
-        return 0
+            index += 1
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def recall_single_spans(
+        self, keys: pointer[CacheKey], homes: pointer[pointer[CacheSlot]], index: Py_ssize_t, count: Py_ssize_t
+    ) -> Py_ssize_t:
+        """Write the records of a run of chunks that are one token each, as most are, and return where it ends."""
+        self.sink.make_room(SPAN_RECORD * (count - index))
+        record: p_uint = self.sink.words() + self.sink.length
+        chars_done: Py_ssize_t = self.chars_done
+        while index < count:
+            slot: pointer[CacheSlot] = likelier_of(homes[index], keys + index)
+            first: uint = load_acquire(cython.address(slot[0].first))
+            if first >> 24 != INLINE + SPAN_RECORD or not same_key(cython.address(slot[0].key), keys + index):
+                break
+            record[0] = first & FIRST_WORD_BITS
+            record[1], record[2] = slot[0].second + chars_done, slot[0].third + chars_done
+            record += SPAN_RECORD
+            chars_done += chars_in_short_key(keys + index)
+            index += 1
+        self.sink.length, self.chars_done = record - self.sink.words(), chars_done
+        return index
 
     @cython.cfunc
     @cython.inline
