@@ -145,7 +145,7 @@ def test_a_difference_is_refused_by_name_until_accepted(name, spec, tmp_path):
 def test_export_has_been_taught_every_field():
     """A new field must be written or refused, and only then be counted here."""
     parts = (Spec, AddedToken, BPE, Unigram, WordPiece, WordLevel)
-    assert [len(fields(part)) for part in parts] == [20, 7, 12, 7, 4, 5]
+    assert [len(fields(part)) for part in parts] == [21, 7, 12, 7, 4, 5]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,10 @@
 """After a save, AutoTokenizer sees every role, side and setting."""
 
+import random
+
+import folders
 import pytest
-from folders import assert_equal, auto, model
+from folders import assert_equal, auto, model, write
 
 import anytok
 from anytok.cli import main
@@ -58,6 +61,34 @@ def test_a_class_is_dropped_if_it_would_undo_a_change(tmp_path):
     tok = anytok.load(model(tmp_path / "a", "Whisper")).with_affixes(prefix=[])
     tok.save(tmp_path / "b")
     assert_equal(tok, auto(tmp_path / "b"))
+
+
+def seen(theirs):
+    names = ("padding_side", "truncation_side", "model_max_length", "split_special_tokens")
+    found = {name: getattr(theirs, name) for name in names} | {"inputs": set(theirs.model_input_names)}
+    return found | {"roles": theirs.special_tokens_map, "special": sorted(theirs.all_special_tokens)}
+
+
+@pytest.mark.parametrize("name", folders.CLASSES)
+def test_transformers_sees_after_a_save_what_it_saw_before(name, tmp_path):
+    for seed in range(folders.ROUNDS):
+        folder = folders.random_folder(tmp_path / str(seed), name, random.Random(f"{name} {seed} save"))
+        tok = anytok.load(folder)
+        tok.save(saved := tmp_path / f"saved {seed}")
+        assert seen(auto(saved)) == seen(auto(folder))
+        assert_equal(tok, auto(saved), folders.TEXTS[-30:])
+
+
+def test_whispers_spellings_are_kept(tmp_path):
+    folder = write(model(tmp_path / "a", "Whisper"), {"normalizer.json": {"colour": "color"}})
+    anytok.load(folder).with_tokens(["<Tool>"]).save(tmp_path / "b")
+    assert auto(tmp_path / "b").normalize("Colour") == "color"
+
+
+def test_the_name_of_a_file_is_not_taken_for_a_folder(tmp_path):
+    with pytest.raises(anytok.TokenizerError, match="name a folder"):
+        anytok.load(model(tmp_path, "GPT2")).save(tmp_path / "tokenizer.json")
+    assert not (tmp_path / "tokenizer.json").exists()
 
 
 def test_convert_replaces_another_tokenizer_only_by_force(tmp_path, capsys):

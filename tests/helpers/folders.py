@@ -2,14 +2,17 @@
 
 import io
 import json
+import os
 from functools import cache
 
 from format_tools import texts
 from sentencepiece import SentencePieceTrainer
 from tokenizers import ByteLevelBPETokenizer
+from tokenizers.pre_tokenizers import ByteLevel
 
 import anytok
 
+ROUNDS = int(os.environ.get("ANYTOK_FOLDER_ROUNDS", "3"))
 ROLES = ["bos", "eos", "pad", "unk", "mask", "cls", "sep"]
 MARKERS = ["<|open|>", "<|shut|>", "<Tool>", "River"]
 PHRASES = [*MARKERS, "<mask>", "[MASK]", "<pad>", "[SEP]", "<extra_id_0>", "de_DE", "<sep>", "``", "''", "<s>NOTUSED"]
@@ -41,7 +44,7 @@ _TRAINING = {
 }
 WORD_PIECES = ["Bert", "DistilBert", "MPNet"]
 BYTE_LEVEL = ["GPT2", "Roberta", "Qwen2", "GPTNeoX", "Deberta", "Whisper"]
-CLASSES = [*PIECES, *WORD_PIECES, *BYTE_LEVEL]
+CLASSES = [*PIECES, *WORD_PIECES, *BYTE_LEVEL, "CLIP"]
 _WHISPER = [
     f"<|{name}|>" for name in ("startoftranscript", "en", "zh", "de", "translate", "transcribe", "notimestamps")
 ]
@@ -69,8 +72,22 @@ def byte_level(*special):
     return {"vocab.json": json.dumps(model["vocab"]), "merges.txt": "#version: 0.2\n" + merges}
 
 
+@cache
+def clip():
+    """As in CLIP's own files, every byte is there both within a word and at its end."""
+    trained = ByteLevelBPETokenizer(lowercase=True, end_of_word_suffix="</w>")
+    trained.train_from_iterator(" ".join(CORPUS).split(), 500, show_progress=False)
+    merges = json.loads(trained.to_str())["model"]["merges"]
+    letters = [letter + end for end in ("", "</w>") for letter in sorted(ByteLevel.alphabet())]
+    tokens = dict.fromkeys([*letters, *map("".join, merges), "<|startoftext|>", "<|endoftext|>"])
+    lines = "".join(f"{left} {right}\n" for left, right in merges)
+    return {"vocab.json": {token: id for id, token in enumerate(tokens)}, "merges.txt": "#version: 0.2\n" + lines}
+
+
 def vocabulary(name):
     """The content of each file."""
+    if name == "CLIP":
+        return clip()
     if name in PIECES:
         return {PIECES[name][0]: sentencepiece(PIECES[name][1])}
     if name in BYTE_LEVEL:
@@ -128,6 +145,14 @@ def random_tokens(rng, first_id):
         return settings, {"added_tokens.json": {token: id for id, token in numbered}, "special_tokens_map.json": older}
     listed = {id: flags(token) | {"special": rng.random() < 0.5} for id, token in numbered}
     return settings | {"added_tokens_decoder": listed}, {}
+
+
+def random_folder(folder, name, rng):
+    """One with vocabulary files alone."""
+    settings = random_settings(rng, name)
+    first_id = auto(model(folder, name, **settings)).vocab_size
+    tokens, files = random_tokens(rng, first_id)
+    return write(model(folder, name, **settings, **tokens), files)
 
 
 def auto(folder, **keywords):

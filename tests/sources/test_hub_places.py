@@ -68,7 +68,7 @@ def test_a_mirror_needs_no_listing(server):
     assert (Path(files.path).read_bytes(), files.is_model) == (b"pieces", True)
     assert list(files.companions) == ["config.json", "additional_chat_templates/rag.jinja"]
     server.commits["c" * 40] = {}
-    with pytest.raises(TokenizerError, match="neither a path nor a repository"):
+    with pytest.raises(TokenizerError, match="no team/model at the revision 'ccc"):
         content("team/model", "c" * 40)
 
 

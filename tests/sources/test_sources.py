@@ -195,6 +195,26 @@ def test_an_unknown_source_is_an_error(source, words, server, tmp_path, monkeypa
     assert server.requests == []
 
 
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [
+        (["step-5/tokenizer.json", "step-9/vocab.txt", "logs/events"], r"; load \S+/step-5 or \S+/step-9$"),
+        (["snapshots/abc/spiece.model", "refs/main"], r"; load \S+/snapshots/abc$"),
+        (["adapter_config.json"], "base_model_name_or_path"),
+    ],
+)
+def test_a_folder_with_no_tokenizer_says_where_it_is(names, words, tmp_path):
+    make(tmp_path, *names)
+    with pytest.raises(TokenizerError, match=words):
+        locate(tmp_path, None, None)
+
+
+def test_a_file_of_the_configuration_points_to_its_folder(tmp_path):
+    (tmp_path / "tokenizer_config.json").write_text('{"eos_token": "</s>"}')
+    with pytest.raises(TokenizerError, match="load the folder"):
+        formats.read(locate(tmp_path / "tokenizer_config.json", None, None))
+
+
 def test_a_folder_prefers_tokenizer_json_and_does_not_guess(tmp_path):
     make(tmp_path, "a.gguf", "mmproj-a.gguf")
     assert content(tmp_path) == b"a.gguf"

@@ -14,7 +14,7 @@ from anytok.export import added_tokens, components
 from anytok.export.config import configuration, conventions
 from anytok.export.differences import DIFFERENCES, InexactExportError, refuse_unless_accepted
 from anytok.export.models import model_json
-from anytok.sources.files import Files
+from anytok.sources.files import SPELLINGS, Files
 from anytok.spec import Spec
 from anytok.support.atomic import replace_files
 
@@ -42,9 +42,13 @@ def save(spec: Spec, folder: str | os.PathLike[str], accept: Iterable[str] = (),
     Without `overwrite`, it is an error if a file that it would write is there with other content.
     """
     folder = os.path.expanduser(os.fsdecode(folder))
+    if folder.endswith(".json") and not os.path.isdir(folder):
+        raise TokenizerError(f"{folder} is the name of a file, and a tokenizer is saved as several; name a folder")
     path = os.path.join(folder, "tokenizer.json")
     settings = json.dumps(configuration(spec), indent=2, ensure_ascii=False).encode() + b"\n"
     contents = {path: tokenizer_json(spec, accept).encode(), os.path.join(folder, "tokenizer_config.json"): settings}
+    if spec.english_spellings:
+        contents[os.path.join(folder, SPELLINGS)] = spec.english_spellings
     try:
         os.makedirs(folder, exist_ok=True)
         contents |= _template_files(spec, Files(path))

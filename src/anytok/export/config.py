@@ -7,9 +7,11 @@ from msgspec.structs import asdict
 from anytok.export import added_tokens
 from anytok.formats.huggingface import families
 from anytok.formats.huggingface.configuration import OWN_KEY
-from anytok.formats.huggingface.declared import ROLE_ORDER
+from anytok.formats.huggingface.declared import LISTED_KEY, ROLE_ORDER
 from anytok.formats.huggingface.settings import departures
 from anytok.spec import Spec
+
+_GENERIC = "PreTrainedTokenizerFast"
 
 
 def conventions(spec: Spec) -> dict[str, Any]:
@@ -18,7 +20,12 @@ def conventions(spec: Spec) -> dict[str, Any]:
     has_types = "cls" in spec.roles and any(slot.type_id for slot in spec.pair)
     has_types = has_types if family is families.GENERIC else family.gives_type_ids
     names = ["input_ids", *["token_type_ids"] * has_types, "attention_mask"]
-    return {"model_input_names": names, "clean_up_tokenization_spaces": False, **spec.conventions}
+    found = {"model_input_names": names, "clean_up_tokenization_spaces": False, **spec.conventions}
+    # Even an empty list keeps a class from adding its own.
+    if spec.settings.get(LISTED_KEY) or (LISTED_KEY in spec.settings and family.special_tokens):
+        added = {token.content for token in spec.added_tokens}
+        found[LISTED_KEY] = [token for token in spec.settings[LISTED_KEY] if token in added]
+    return found
 
 
 def configuration(spec: Spec) -> dict[str, Any]:
@@ -28,11 +35,15 @@ def configuration(spec: Spec) -> dict[str, Any]:
     shared = {role: added[id].content for role, id in spec.roles.items() if id in added}
     # It also makes that token special, unless tokenizer.json alone lists it.
     unlisted = {id for id in spec.roles.values() if id in added and not added[id].special}
+    name = _class_name(spec, lists_all=not unlisted)
+    own_roles = {f"{role}_token": shared[role] for role in shared if role not in ROLE_ORDER}
     settings: dict[str, Any] = {
         **spec.settings,
-        "tokenizer_class": _class_name(spec, lists_all=not unlisted),
+        "tokenizer_class": name,
         **{f"{role}_token": shared.get(role) for role in ROLE_ORDER},
-        "extra_special_tokens": {f"{role}_token": shared[role] for role in shared if role not in ROLE_ORDER},
+        **own_roles,
+        # transformers 4 finds them only under this key, but beside it a class adds its languages to the listed tokens.
+        **({"extra_special_tokens": own_roles} if name == _GENERIC else {}),
         **conventions(spec),
         # transformers applies this to the control tokens of a chat template too.
         "split_special_tokens": not spec.parse_special
@@ -48,7 +59,7 @@ def configuration(spec: Spec) -> dict[str, Any]:
     if list(spec.chat_templates) == ["default"]:
         settings["chat_template"] = spec.chat_templates["default"]
     elif spec.chat_templates:
-        settings["chat_template"] = [{"name": name, "template": text} for name, text in spec.chat_templates.items()]
+        settings["chat_template"] = [{"name": key, "template": text} for key, text in spec.chat_templates.items()]
     # With this, any special_tokens_map.json or added_tokens.json that lies in the folder no longer counts.
     settings["added_tokens_decoder"] = {str(id): asdict(entry) for id, entry in added.items() if id not in unlisted}
     return settings
@@ -61,4 +72,4 @@ def _class_name(spec: Spec, lists_all: bool) -> str:
     """
     if callable(families.of(spec).templates) and lists_all and not departures(spec):
         return str(spec.settings["tokenizer_class"])
-    return "PreTrainedTokenizerFast"
+    return _GENERIC

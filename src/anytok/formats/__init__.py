@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+
 from anytok.errors import TokenizerError
+from anytok.sources.files import CONFIGURATION_NAMES
 from anytok.support.imports import imported, importing
 
 TYPE_CHECKING = False
@@ -60,6 +63,8 @@ def _recognise(data: Buffer, path: str) -> str:
 
     if vocab_files.matches(data) or path.endswith("vocab.txt"):
         return "vocab_files"
+    if os.path.basename(path) in CONFIGURATION_NAMES:
+        raise TokenizerError("this is only a part of a tokenizer's configuration; load the folder that it is in")
     raise TokenizerError(
         "this is not a whole tokenizer in any format that anytok knows (tokenizer.json, SentencePiece, a rank file, "
         "tekken.json, GGUF, llama2.c, vocab.json or vocab.txt); check that it is the right file"

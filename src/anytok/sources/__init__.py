@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from anytok.errors import TokenizerError
-from anytok.sources.files import Files, in_folder
+from anytok.sources.files import Files, in_folder, nothing_in
 from anytok.sources.place import Place, checked_subfolder, is_address, of_address
 from anytok.sources.short_names import ENCODINGS, OWNERLESS, RANK_FILES, REPOSITORIES, near_names
 from anytok.support.imports import LazyModule
@@ -42,8 +42,7 @@ def locate(
     if is_encoding:
         return ENCODINGS[text]
     if os.path.isdir(path) and not (is_name and (text in REPOSITORIES or text in OWNERLESS)):
-        folder = os.path.join(path, subfolder) if subfolder else path
-        raise TokenizerError(f"the folder {folder} has no tokenizer file, such as tokenizer.json; name the file itself")
+        raise nothing_in(os.path.join(path, subfolder) if subfolder else path)
     if not is_name or (text.endswith((".json", ".txt", ".bin", *_FILE_ENDINGS[1:])) and _parent_exists(text)):
         raise TokenizerError(f"there is no file or folder {text!r}; check the path")
     return _on_hub(text, None, token, subfolder)

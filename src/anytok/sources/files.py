@@ -8,10 +8,11 @@ from xxhash import xxh3_128
 
 from anytok import limits
 from anytok.errors import TokenizerError, UnsupportedError
+from anytok.support.imports import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Collection, Iterable
 
 # In order of preference.
 USUAL_NAMES = (
@@ -27,6 +28,8 @@ USUAL_NAMES = (
     "vocab.txt",
     "tokenizer.bin",
 )
+# Whisper's English spellings, which anytok only passes on to transformers.
+SPELLINGS = "normalizer.json"
 CONFIGURATION_NAMES = (
     "tokenizer_config.json",
     "special_tokens_map.json",
@@ -34,8 +37,7 @@ CONFIGURATION_NAMES = (
     "config.json",
     "chat_template.jinja",
     "chat_template.json",
-    # Whisper's English spellings, which only the transformers drop-in reads.
-    "normalizer.json",
+    SPELLINGS,
 )
 TEMPLATE_FOLDER = "additional_chat_templates"
 MERGES = "merges.txt"
@@ -115,6 +117,26 @@ def companions(name: str, listing: Collection[str]) -> dict[str, str]:
 def in_folder(folder: str) -> Files | None:
     name = choose(os.listdir(folder), folder)
     return None if name is None else Files(os.path.join(folder, name), is_model=True)
+
+
+def inner_folders(listing: Iterable[str]) -> list[str]:
+    """The first few folders that have a tokenizer, among the paths of a folder's or a repository's files."""
+    split = (name.rpartition("/") for name in listing)
+    return sorted({folder for folder, _, name in split if folder and name in USUAL_NAMES})[:8]
+
+
+def nothing_in(folder: str) -> TokenizerError:
+    """The error for a folder with no tokenizer, which may be a training run's, an adapter's or the Hub cache's."""
+    with importing:
+        from glob import glob
+
+    listing = [name.replace(os.sep, "/") for shape in ("*/*", "snapshots/*/*") for name in glob(shape, root_dir=folder)]
+    remedy = "name the file itself"
+    if inner := inner_folders(listing):
+        remedy = "load " + " or ".join(os.path.join(folder, name) for name in inner)
+    elif os.path.isfile(os.path.join(folder, "adapter_config.json")):
+        remedy = "load the model that its adapter_config.json names as base_model_name_or_path"
+    return TokenizerError(f"the folder {folder} has no tokenizer file, such as tokenizer.json; {remedy}")
 
 
 def _content_digest(path: str) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from anytok import limits
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.sources.files import GGUF_MAGIC
-from anytok.spec.checks import check_limit, damaged, decoded
+from anytok.spec.checks import damaged, decoded
 
 _STRING, _ARRAY = 8, 9
 # The `struct` code of each of the other types.
@@ -77,7 +77,7 @@ class Header:
         if version not in (2, 3):
             kind = f"version {version}" if version & 0xFFFF else "in big-endian order"
             raise UnsupportedError(f"GGUF {kind} is not supported; convert the model again with llama.cpp")
-        check_limit(pair_count, _MAX_KEYS, "the number of keys")
+        _check_plausible(pair_count, _MAX_KEYS, "the number of keys")
         for _ in range(pair_count):
             [key] = decoded(self._strings(1))
             [kind] = self._unpack("I")
@@ -86,7 +86,7 @@ class Header:
             self._values[key] = self._items(*self._unpack("IQ")) if kind == _ARRAY else self._items(kind, 1)[0]
 
     def _items(self, kind: int, count: int) -> list[bytes] | tuple[Any, ...]:
-        check_limit(count, limits.MAX_MERGES, "the length of an array")
+        _check_plausible(count, limits.MAX_MERGES, "the length of an array")
         if count > len(self._data) - self._position:
             raise CutOffError
         if kind == _STRING:
@@ -117,7 +117,13 @@ class Header:
         return strings
 
     def _move_to(self, position: int) -> None:
-        check_limit(position, limits.MAX_FILE_BYTES, "the size of the header")
+        _check_plausible(position, limits.MAX_FILE_BYTES, "the size of the header")
         if position > len(self._data):
             raise CutOffError
         self._position = position
+
+
+def _check_plausible(number: int, limit: int, what: str) -> None:
+    """No real header comes near these limits, but the numbers of a damaged one are often far past them."""
+    if number > limit:
+        raise damaged(f"{what} is {number:,}, past anytok's limit of {limit:,}")

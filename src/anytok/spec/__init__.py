@@ -128,6 +128,8 @@ class Spec(Part, frozen=True):
     clean_up_spaces: bool = False
     # The keys of tokenizer_config.json that no other field holds, such as "response_template".
     settings: dict[str, Any] = field(default_factory=dict)
+    # Whisper's normalizer.json, which only transformers reads.
+    english_spellings: bytes = b""
     # For a file that was loaded by its own path: the tokens, and those of roles, that only its configuration has.
     missing_tokens: tuple[str, ...] = ()
     missing_roles: dict[str, str] = field(default_factory=dict)

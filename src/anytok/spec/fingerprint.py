@@ -8,7 +8,7 @@ from msgspec import NODEFAULT, msgpack, structs
 from anytok.spec import Spec
 from anytok.spec.steps import Part
 
-_LEFT_OUT = ("clean_up_spaces", "settings", "missing_tokens", "missing_roles")
+_LEFT_OUT = ("clean_up_spaces", "settings", "english_spellings", "missing_tokens", "missing_roles")
 
 
 def fingerprint(spec: Spec) -> str:

@@ -1,27 +1,16 @@
 """A model's folder gives AutoTokenizer's ids."""
 
 import json
-import os
 import random
 
 import folders
 import pytest
 import zoo
-from folders import assert_equal, auto, model, write
+from folders import ROUNDS, assert_equal, auto, model, random_folder, write
 from format_tools import documents
 
 import anytok
 from anytok import TokenizerError, inspection
-
-ROUNDS = int(os.environ.get("ANYTOK_FOLDER_ROUNDS", "3"))
-
-
-def random_folder(folder, name, rng):
-    """One with vocabulary files alone."""
-    settings = folders.random_settings(rng, name)
-    first_id = auto(model(folder, name, **settings)).vocab_size
-    tokens, files = folders.random_tokens(rng, first_id)
-    return write(model(folder, name, **settings, **tokens), files)
 
 
 @pytest.mark.parametrize("name", folders.CLASSES)
@@ -46,6 +35,13 @@ def test_a_tokenizer_json_with_any_settings(name, tmp_path):
             tokens["added_tokens_decoder"] |= own
         folder = write(model(tmp_path / str(seed), name, **settings, **tokens), files | {"tokenizer.json": document})
         assert_equal(folder, auto(folder))
+
+
+def test_a_diffusion_models_tokenizer_pads_with_an_ordinary_token(tmp_path):
+    folder = model(tmp_path / "tokenizer", "CLIP", pad_token="!", do_lower_case=True, model_max_length=77)
+    tok, prompts = anytok.load(tmp_path, subfolder="tokenizer"), ["A River, at dusk!", "\x1c the mill \x1f"]
+    assert dict(tok(prompts, padding="max_length")) == dict(auto(folder)(prompts, padding="max_length"))
+    assert_equal(tok, auto(folder), prompts)
 
 
 # Real vocabularies.

@@ -67,8 +67,8 @@ def test_the_class_decides_the_pipeline(tmp_path):
     assert encode("a<new>", added_tokens_decoder={"11": {"content": "<new>"}}) == [3, 11]
     with pytest.raises(anytok.TokenizerError, match="gives '<new>' the id 15"):
         encode("", added_tokens_decoder={"15": {"content": "<new>"}})
-    with pytest.raises(anytok.UnsupportedError, match="CLIPTokenizer"):
-        encode("", tokenizer_class="CLIPTokenizer")
+    with pytest.raises(anytok.UnsupportedError, match="BlenderbotTokenizer"):
+        encode("", tokenizer_class="BlenderbotTokenizer")
 
 
 def test_a_vocabulary_of_another_pattern_is_not_taken_for_gpt2s(tmp_path):

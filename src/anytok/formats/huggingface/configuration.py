@@ -9,7 +9,7 @@ from anytok.errors import TokenizerError
 from anytok.formats import content
 from anytok.formats.huggingface import auto, families
 from anytok.formats.huggingface.settings import AFFIX_KEYS, KEYWORDS, in_force
-from anytok.sources.files import Files
+from anytok.sources.files import SPELLINGS, Files
 from anytok.spec import Spec
 from anytok.spec.checks import damaged
 from anytok.support.memo import cached_property
@@ -70,6 +70,7 @@ class Configuration:
             for key, value in self.own_settings.items()
             if key not in _NOT_CARRIED and key not in tokens and not key.endswith("_file")
         }
+        spellings = self._object(SPELLINGS) if class_name == "Whisper" else {}
         return replace(
             spec,
             roles=self._roles(spec),
@@ -78,6 +79,7 @@ class Configuration:
             conventions=spec.conventions | self._conventions(spec),
             parse_special=bool(self._own().get("parse_special", spec.parse_special)),
             settings=spec.settings | carried | ({"tokenizer_class": f"{class_name}Tokenizer"} if class_name else {}),
+            english_spellings=json.dumps(spellings).encode() if spellings else b"",
         )
 
     def annotate(self, spec: Spec) -> Spec:

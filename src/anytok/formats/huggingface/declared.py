@@ -12,6 +12,8 @@ from anytok.spec import AddedToken, Spec
 
 # The order in which transformers numbers those that are new.
 ROLE_ORDER = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+# The key of `Spec.settings` for the special tokens that have no role, whether the files list them or the class does.
+LISTED_KEY = "additional_special_tokens"
 
 
 def with_declared(
@@ -47,7 +49,8 @@ def with_declared(
         for token in [*roles.values(), *others]:
             tokens.add(spelling(token), special=True)
     role_ids = {role: tokens.ids[spelling(token) or ""] for role, token in roles.items()}
-    return replace(spec, added_tokens=tuple(tokens.added.values()), roles=spec.roles | role_ids)
+    settings = spec.settings | {LISTED_KEY: list(dict.fromkeys(map(spelling, others)))}
+    return replace(spec, added_tokens=tuple(tokens.added.values()), roles=spec.roles | role_ids, settings=settings)
 
 
 class _Tokens:

@@ -57,6 +57,7 @@ GENERIC = Family({})
 BERT = Family(_BRACKETED, _FOLDING, pipelines.bert, affixes.BERT, "vocab.txt", gives_type_ids=True)
 GPT2 = Family({**_ENDS, "pad": None}, _NO_SPACE, pipelines.gpt2, reads="vocab.json")
 ROBERTA = Family(_MASKED, _TRIMMED, pipelines.roberta, affixes.ROBERTA, "vocab.json")
+CLIP = Family(_ENDS | {"bos": "<|startoftext|>", "pad": _END}, {}, pipelines.clip, affixes.XLM_ROBERTA, "vocab.json")
 _QWEN2 = Family(
     {"eos": _END, "pad": _END, "unk": _END}, {"add_prefix_space": None}, pipelines.qwen2, reads="vocab.json"
 )
@@ -75,6 +76,7 @@ _BY_NAMES = {
     ),
     "GPT2 CodeGen": GPT2,
     "Roberta Bart LED Longformer Mvp": ROBERTA,
+    "CLIP": CLIP,
     "GPTNeoX": Family(_ENDS | {"pad": "<|padding|>"}, _NO_SPACE, pipelines.gpt_neox, reads="vocab.json"),
     "Deberta": Family(_DEBERTA, _NO_SPACE, pipelines.gpt2, affixes.ROBERTA, "vocab.json", gives_type_ids=True),
     "Cohere": Family(_COHERE, _NO_SPACE, pipelines.cohere, pads_left=True, clears_flags=True),
@@ -133,7 +135,6 @@ _BY_NAMES = {
     ),
     "Barthez Blenderbot LayoutLMv3 LayoutXLM": Family(_MASKED, _SPACE),
     "BigBird": Family(_BRACKETED | _PADDED, _SPACE),
-    "CLIP": Family(_ENDS | {"bos": "<|startoftext|>", "pad": _END}),
     "FNet": Family(_ALBERT, gives_type_ids=True),
     "Funnel": Family(_XLNET, _FOLDING | {"clean_text": True, "wordpieces_prefix": "##"}),
     "Herbert": Family({role: token for role, token in _MASKED.items() if role not in ("bos", "eos")}),

@@ -9,13 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from anytok.errors import TokenizerError, UnsupportedError
-from anytok.formats.huggingface import auto, converted, settings, tokenizer_json, vocab_files
+from anytok.formats.huggingface import auto, converted, pipelines, settings, tokenizer_json, vocab_files
 from anytok.formats.huggingface.configuration import LIST_KEYS, OWN_KEY, SOURCE_KEYS, Configuration, typed
 from anytok.formats.huggingface.declared import ROLE_ORDER, with_declared
 from anytok.formats.huggingface.families import FAMILIES, GENERIC
 from anytok.formats.json_text import Buffer, parse
 from anytok.formats.ranks import tekken
-from anytok.spec import BPE, Spec
+from anytok.spec import BPE, Spec, steps
 
 _TRANSFORMERS = (5, 27, 1)
 _MISTRAL_TYPES = (None, "mistral", "mistral3", "ministral", "pixtral", "voxtral")
@@ -79,6 +79,9 @@ def _from_json(data: Buffer, configuration: Configuration) -> Spec:
     family = FAMILIES.get(name, GENERIC)
     if family is not GENERIC:
         family = family._replace(special_tokens=[*family.special_tokens, *converted.extra_ids(family, configuration)])
+    if name == "CLIP" and spec.decoders == (steps.ByteLevelDecoder(),):
+        # The file has only the first step of the model's decoding.
+        spec = replace(spec, decoders=pipelines.clip({}).decoders)
     calls = parse(data, _CallDefaults)
     for key, call in {"padding_side": calls.padding, "truncation_side": calls.truncation}.items():
         if typed(call, dict).get("direction") == "Left" or (call and key == "padding_side" and family.pads_left):

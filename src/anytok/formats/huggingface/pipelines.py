@@ -18,6 +18,8 @@ _LEAD, _UPPER, _LOWER = r"[^\r\n\p{L}\p{N}]?", r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]
 MISTRAL_PATTERN = (
     rf"{_LEAD}{_UPPER}*{_LOWER}+|{_LEAD}{_UPPER}+{_LOWER}*|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
 )
+_CLIP = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
+WORD_END = "</w>"
 
 _NFC = steps.UnicodeForm("NFC")
 _STRIP_END = steps.Strip(left=False, right=True)
@@ -106,6 +108,14 @@ def qwen2(options: Options, pattern: str = _QWEN2) -> Pipeline:
 
 def qwen3_5(options: Options) -> Pipeline:
     return qwen2(options, _QWEN3_5)
+
+
+def clip(_: Options) -> Pipeline:
+    normalizers = (_NFC, steps.Replace(steps.Regex(r"\s+"), " "), steps.Lowercase())
+    splitters = (steps.Split(steps.Regex(_CLIP), "Removed", invert=True), steps.ByteLevel(False, use_regex=True))
+    # The class edits what its decoder gives, and ends with Python's `strip`.
+    ends = steps.Replace(steps.Regex(r"\A[\s\x1c-\x1f]+|[\s\x1c-\x1f]+\z"), "")
+    return Pipeline(normalizers, splitters, (steps.ByteLevelDecoder(), steps.Replace(steps.Exact(WORD_END), " "), ends))
 
 
 def llama(options: Options) -> Pipeline:

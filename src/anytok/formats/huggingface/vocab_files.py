@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.formats.content import opened, text
-from anytok.formats.huggingface import families, settings, tokenizer_json
+from anytok.formats.huggingface import families, pipelines, settings, tokenizer_json
 from anytok.formats.huggingface.configuration import Configuration
 from anytok.formats.huggingface.declared import with_declared
 from anytok.formats.huggingface.families import Family
@@ -52,7 +52,9 @@ def read(data: Buffer, configuration: Configuration, name: str, is_model: bool) 
         # As in the model's tokenizer.json, the mask stands for a word with its space.
         family = family._replace(mask_flags={"lstrip": True})
     spec = with_declared(spec, configuration, family)
-    if isinstance(spec.model, WordPiece):
+    if family is families.CLIP and isinstance(spec.model, BPE):
+        spec = replace(spec, model=replace(spec.model, end_of_word_suffix=pipelines.WORD_END))
+    if isinstance(spec.model, WordPiece) or family is families.CLIP:
         if spec.roles.get("unk", len(spec.model.vocab)) >= len(spec.model.vocab):
             raise TokenizerError("there is no unk token; name it as unk_token in a tokenizer_config.json")
         spec = replace(spec, model=replace(spec.model, unk_id=spec.roles["unk"]))

@@ -12,6 +12,7 @@ from urllib.request import Request, urlopen
 
 import huggingface_hub
 from huggingface_hub import constants, errors
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from anytok.errors import TokenizerError
 from anytok.sources.offline import offline_switch
@@ -52,11 +53,7 @@ def range_reader(place: Place, name: str, token: str | bool | None) -> Callable[
     url = huggingface_hub.hf_hub_url(place.repository, name, revision=place.revision, endpoint=_api().endpoint)
     with _explained(place):
         found = _api().get_hf_file_metadata(url=url, token=token, timeout=constants.HF_HUB_ETAG_TIMEOUT)
-        headers = (
-            huggingface_hub.utils.build_hf_headers(token=token)
-            if urlsplit(found.location)[:2] == urlsplit(url)[:2]
-            else {}
-        )
+        headers = build_hf_headers(token=token) if urlsplit(found.location)[:2] == urlsplit(url)[:2] else {}
 
     def read(start: int, count: int) -> bytes:
         if found.size is not None and start >= found.size:
@@ -102,6 +99,8 @@ def _explanation(error: BaseException, status: int | None, repository: str, revi
         return TokenizerError(f"{repository} has no revision {revision!r}; give one of its branches, tags or commits")
     is_absent = isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError)
     if is_absent or status in (404, 405, 501) or isinstance(error, JSONDecodeError):
+        if not is_absent and revision != "main":
+            return NotServedError(f"the Hub shows you no {repository} at the revision {revision!r}; check both")
         return (UnavailableError if is_absent else NotServedError)(
             f"{repository} is neither a path nor a repository that the Hub shows you; "
             f"check the spelling, and if it is private, {_LOG_IN}"

@@ -3,7 +3,7 @@
 import os
 
 from anytok.errors import TokenizerError
-from anytok.sources.files import GGUF_ENDING, TEMPLATE_FOLDER, USUAL_NAMES, Files, companions
+from anytok.sources.files import GGUF_ENDING, TEMPLATE_FOLDER, USUAL_NAMES, Files, companions, inner_folders
 from anytok.sources.hub import cache, client, gguf
 from anytok.sources.hub.cache import CachedCopy
 from anytok.sources.place import Place, is_commit
@@ -79,8 +79,8 @@ def _get(place: Place, name: str, token: Token) -> str:
 def _nothing_in(place: Place, listing: list[str]) -> TokenizerError:
     if place.file:
         return TokenizerError(f"there is no file {place}; check the address")
-    folders = sorted({name.rpartition("/")[0] for name in listing if name.rpartition("/")[2] in USUAL_NAMES})
     remedy = "name the repository of the model that it builds on"
-    if folders:
-        remedy = "pass " + " or ".join(f"subfolder={folder!r}" for folder in folders[:8])
+    if folders := inner_folders(listing):
+        options = " or ".join(f"subfolder={folder!r}" for folder in folders)
+        remedy = f"pass {options}, or give an address such as hf://{place.repository}/{folders[0]}"
     return TokenizerError(f"{place} has no tokenizer file; {remedy}")
