@@ -342,3 +342,11 @@ def test_a_template_that_writes_no_reply_is_refused():
         stream_of("json", "{{ messages[0].content }}")
     with pytest.raises(anytok.TokenizerError, match="no chat template"):
         stand_in(CHAT["json"]).parse_reply([0])
+
+
+@pytest.mark.parametrize("id_", [-100, 10**6])
+def test_an_id_outside_the_vocabulary_is_named(id_):
+    tok, template = stand_in(CHAT["json"]), CHAT["json"]
+    for read in tok.reply_stream(template=template).next, lambda id_: tok.parse_reply([13, id_], template=template):
+        with pytest.raises(anytok.TokenizerError, match=f"^id {id_} is not in the vocabulary; .* leave it out$"):
+            read(id_)

@@ -36,6 +36,8 @@ class Cursor:
         # While a parser waits with nothing held back, text that passes this test goes straight to its sink.
         self._is_plain: Callable[[str], object] | None = None
         self._sink: Sink = len
+        # While a parser waits for more of a short text, it is not woken as long as that passes this test.
+        self._is_unfinished: Callable[[str], object] | None = None
         self._record: list[str] | None = None
 
     def start(self, parser: Parser[None]) -> None:
@@ -47,8 +49,10 @@ class Cursor:
             self._record.append(text)
         if self._is_plain and not has_marks and self._is_plain(text):
             self._sink(text)
-        else:
-            self.text, self.at, self._is_plain = self.text[self.at :] + text, 0, None
+            return
+        self.text, self.at = self.text[self.at :] + text, 0
+        if not (self._is_unfinished and self._is_unfinished(self.text)):
+            self._is_plain = self._is_unfinished = None
             next(self._parser, None)
 
     def spelt(self, text: str) -> str:
@@ -142,7 +146,7 @@ class Cursor:
         if char := self.text[self.at : self.at + 1].strip():
             return char
         while not (found := _FILLED.search(self.text, self.at)):
-            self.at = len(self.text)
+            self.at, self._is_plain, self._sink = len(self.text), str.isspace, len
             yield
         self.at = found.start()
         return found[0]
@@ -150,10 +154,20 @@ class Cursor:
     def word(self, pattern: re.Pattern[str]) -> Parser[str]:
         """Passes a bounded run of characters, which may be empty, once it is known to be whole."""
         while (found := pattern.match(self.text, self.at)) and found.end() == len(self.text):
+            self._is_unfinished = pattern.fullmatch
             yield
         assert found
         self.at = found.end()
         return found[0]
+
+    def group(self, pattern: re.Pattern[str], start: re.Pattern[str]) -> Parser[str | None]:
+        """Passes `pattern` if it comes next, and returns its group. `start` matches each of its proper beginnings."""
+        while start.fullmatch(self.text, self.at):
+            self._is_unfinished = start.fullmatch
+            yield
+        if found := pattern.match(self.text, self.at):
+            self.at = found.end()
+        return found and found[1]
 
     @property
     def ended(self) -> bool:

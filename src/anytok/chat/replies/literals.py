@@ -7,13 +7,17 @@ from json.encoder import encode_basestring as quoted
 from typing import Any, NamedTuple
 
 from anytok.chat.replies.cursor import BrokenError, Cursor, Parser, Sink, word_before
-from anytok.chat.replies.markers import END, MARKS, Marker, Pieces, watch
+from anytok.chat.replies.markers import END, MARKS, MAX_WORD, Marker, Pieces, watch
 
 MAX_DEPTH = 100
 _SCALAR = re.compile(r"[\w.+-]{0,1000}")
 _JSON_SCALAR = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _PYTHON_SCALARS = {"True": "true", "False": "false", "None": "null"}
 _BARE_KEY = word_before(":,{}[]\"'")
+# Most keys and names have no escape, and are read in one step.
+_UNCLOSED = rf'\s{{0,64}}+"([^"\\\0-\x1f{MARKS}]{{0,{MAX_WORD}}}+)'
+_PLAIN_STRING = re.compile(f'{_UNCLOSED}"'), re.compile(rf"{_UNCLOSED}|\s{{0,64}}")
+_PLAIN_KEY = re.compile(f'{_UNCLOSED}":'), re.compile(rf'{_UNCLOSED}"?|\s{{0,64}}')
 # What may follow a backslash, or the start of that.
 _ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{0,4}|x[0-9a-fA-F]{0,2}|U[0-9a-fA-F]{0,8}|[^\ud800-\udfff])?")
 _JSON_ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u.{4})')
@@ -45,7 +49,7 @@ class Syntax:
         self.breaks = {END, *dialect.breaks, *(() if dialect.python else map(chr, range(32)))}
         # For each quote, the text that is the same in JSON.
         self.escaped = {
-            quote: re.compile(rf'(?:[^{quote}"\\\0-\x1f{MARKS}]|\\["\\/bfnrt])++')
+            quote: re.compile(rf'(?:[^{quote}"\\\0-\x1f{MARKS}]++|\\["\\/bfnrt])++')
             for quote in ("\"'" if dialect.python else '"')
         }
         self.verbatim = {start: watch(Marker("close", (end,), blanks=False), *breaks) for start, end in dialect.quotes}
@@ -62,6 +66,8 @@ class Literals:
 
     def whole(self) -> Parser[Any]:
         """The next value as Python's."""
+        if not self._syntax.verbatim and (text := (yield from self._cursor.group(*_PLAIN_STRING))) is not None:
+            return text
         parts: list[str] = []
         yield from self.value(parts.append)
         return json.loads("".join(parts))
@@ -98,10 +104,11 @@ class Literals:
         sink("{")
         more, separator = (yield from self._open("}")), ""
         while more:
-            key = yield from self._key()
-            if (yield from cursor.char()) != ":":
-                cursor.fail("':'")
-            cursor.at += 1
+            if self._syntax.verbatim or (key := (yield from cursor.group(*_PLAIN_KEY))) is None:
+                key = yield from self._key()
+                if (yield from cursor.char()) != ":":
+                    cursor.fail("':'")
+                cursor.at += 1
             sink(f"{separator}{quoted(key)}: ")
             yield from member(key)
             more, separator = (yield from self._go_on("}")), ", "

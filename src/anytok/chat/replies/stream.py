@@ -8,9 +8,10 @@ from anytok.chat.replies.declared.reader import Declared
 from anytok.chat.replies.draft import Delta, Draft
 from anytok.chat.replies.markers import END
 from anytok.chat.replies.schemas import Schemas
-from anytok.chat.replies.transcript import Part, Stops, Transcriber
+from anytok.chat.replies.transcript import Part, Stops, Transcriber, unknown_id
 from anytok.chat.replies.turns import Inferred
 from anytok.core import Core
+from anytok.errors import TokenizerError
 
 
 def _id_list(ids: Any, what: str) -> Sequence[int]:
@@ -61,11 +62,16 @@ class ReplyStream:
             if text := self._transcriber.before(id):
                 self._take(text)
             self._take(id)
-        elif text := self._decode(id):
-            self._text(text)
-        deltas = self._deltas.copy()
-        self._deltas.clear()
-        return deltas
+        else:
+            try:
+                text = self._decode(id)
+            except TokenizerError as error:
+                raise unknown_id(error) from None
+            if text:
+                self._text(text)
+        if not (deltas := self._deltas):
+            return []
+        return [deltas.pop()] if len(deltas) == 1 else self.prefill()
 
     def extend(self, ids: Iterable[int], /) -> list[Delta]:
         """The same for several ids."""

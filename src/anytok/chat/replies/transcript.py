@@ -44,8 +44,18 @@ class Transcriber:
                     yield from filter(None, [self.before(id_)])
                     yield id_
             else:
-                while texts := list(map(self.decode, islice(run, _RUN))):
-                    yield from filter(None, ["".join(texts)])
+                while some := list(islice(run, _RUN)):
+                    try:
+                        text = "".join(map(self.decode, some))
+                    except TokenizerError as error:
+                        raise unknown_id(error) from None
+                    yield from filter(None, [text])
+
+
+def unknown_id(error: TokenizerError) -> TokenizerError:
+    """The decoder's error gives a position of its own count, and names an option that replies don't have."""
+    cause = str(error).partition(" at position ")[0]
+    return TokenizerError(f"{cause} is not in the vocabulary; check that it came from this tokenizer, or leave it out")
 
 
 class Stops:
