@@ -382,7 +382,7 @@ def test_text_parts_are_joined_for_a_template_that_wants_a_string():
         (turns("a"), {"template": "{{ [day] | tojson }}", "day": date(2020, 1, 1)}, TokenizerError, "not JSON"),
         (turns([{"type": "image"}]), {}, TokenizerError, "only text"),
         ([turns("a")], {}, TokenizerError, "chat_batch"),
-        ("hello", {}, TokenizerError, "no role"),
+        ("hello", {}, TokenizerError, "must be a list of messages"),
         ([], {}, TokenizerError, "empty"),
     ],
 )

@@ -27,7 +27,7 @@ def calling(*calls, content="", **fields):
         ("deepseek-v3", [ASKED, calling(call(as_text=True), content="Wait.")], "tool call 0 of message 1"),
         ("qwen2.5", [ASKED, message("assistant", "Yes", reasoning_content="Hm")], "the reasoning of message 1"),
         ("qwen3", [ASKED, message("assistant", "a</think>b</think>c")], "some of the content of message 1"),
-        ("qwen3", [ASKED, message("critic", "Cold?")], "the content of message 1"),
+        ("qwen3", [ASKED, message("critic", "Cold?")], "the content, in the role 'critic', of message 1"),
         ("qwen3", [message("user", "Hi", name="Ann")], "the field 'name' of message 0"),
         ("qwen3", [ASKED, message("assistant", "", refusal="No")], "the field 'refusal' of message 1"),
         ("qwen3", [ASKED, message("assistant", "", function_call={"name": "f"})], "the field 'function_call'"),
@@ -148,6 +148,87 @@ def test_json_arguments_stay_as_they_are_for_a_template_that_takes_them():
     given = call() | {"function": {"name": "weather", "arguments": '{"days":3.0}'}}
     assert '"arguments": {"days":3.0}}' in load("qwen3").chat([ASKED, calling(given)]).text
     assert "weather{days:3.0}" in stock("google-gemma-4-31B-it").chat([ASKED, calling(given)]).text
+
+
+def with_arguments(**function):
+    return [ASKED, calling(call() | {"function": {"name": "weather", **function}})]
+
+
+@pytest.mark.parametrize("name", ["qwen3", "Qwen-Qwen2.5-7B-Instruct", "Qwen3-Coder", "deepseek-ai-DeepSeek-V3.1"])
+@pytest.mark.parametrize("function", [{}, {"arguments": None}, {"arguments": ""}, {"arguments": " "}])
+def test_no_arguments_are_an_empty_object(name, function):
+    assert stock(name).chat(with_arguments(**function)).text == stock(name).chat(with_arguments(arguments={})).text
+
+
+@pytest.mark.parametrize("name", ["Qwen-Qwen2.5-7B-Instruct", "Qwen3-Coder"])
+def test_arguments_that_the_template_would_garble_are_refused(name):
+    for text in '{"city": "Co', "[1]":
+        with pytest.raises(TokenizerError, match="arguments of tool call 0 of message 1 are not a JSON object"):
+            stock(name).chat(with_arguments(arguments=text))
+    with pytest.raises(TokenizerError, match="leaves out the field 'parameters' of tool call 0 of message 1"):
+        stock(name).chat(with_arguments(parameters={"days": 3}))
+
+
+def test_no_content_is_empty_content_where_the_template_needs_one():
+    def text(tok, content, **fields):
+        return tok.chat([ASKED, message("assistant", content, **fields), result(), message("assistant", "Yes")]).text
+
+    for tok, fields in (stock("Qwen-QwQ-32B"), {"tool_calls": [call()]}), (load("qwen3"), {"reasoning_content": "Hm"}):
+        assert text(tok, None, **fields) == text(tok, float("nan"), **fields) == text(tok, "", **fields)
+    with pytest.raises(TokenizerError, match="leaves out the field 'refusal'"):
+        text(load("qwen3"), None, refusal="No")
+    with pytest.raises(TokenizerError, match="leaves out tool call 0"):
+        text(stock("ibm-granite-granite-3.3-2B-Instruct"), None, tool_calls=[call()])
+    assert "\nnan\n" in load("qwen3").chat([ASKED, calling(call()), result(float("nan"))]).text
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("qwen3", "<think>\nHm\n</think>\n\nYes<|im_end|>"),
+        ("mistralai-Ministral-3-14B-Reasoning-2512", "[THINK]Hm[/THINK]Yes<|im_end|>"),
+    ],
+)
+def test_reasoning_moves_between_a_field_and_a_part(name, wanted):
+    tok, yes = stock(name), {"type": "text", "text": "Yes"}
+    for answer in (
+        message("assistant", "Yes", reasoning_content="Hm"),
+        message("assistant", [yes], thinking="Hm", reasoning="Hm"),
+        message("assistant", [{"type": "thinking", "thinking": "Hm"}, yes]),
+    ):
+        assert learnt(tok, tok.chat([ASKED, answer])) == [wanted]
+
+
+@pytest.mark.parametrize("name", ["qwen3", "GLM-4.6", "google-gemma-4-31B-it"])
+def test_results_stay_with_their_calls(name):
+    tok, asked = stock(name), [ASKED, calling(call("Cork", 1), call("Sligo", 2), call("Derry", 3))]
+    first, second, third = (result(f"{number} °C", number) for number in (1, 2, 3))
+    assert tok.chat([*asked, third, first, second]).text == tok.chat([*asked, first, second, third]).text
+    assert "2 °C" in tok.chat([*asked, second, first]).text
+    with pytest.raises(TokenizerError, match="message 3 answers tool call 2 of message 1"):
+        tok.chat([*asked, first, third])
+    assert re.findall(r"(\d) °C", tok.chat([*asked, third, first], strict=False).text) == ["3", "1"]
+
+
+def test_results_without_ids_go_by_name_and_those_whose_id_is_written_stay():
+    other = call(number=2) | {"function": {"name": "tide", "arguments": {}}}
+    results = [message("tool", "2 °C", name="tide"), message("tool", "1 °C", name="weather")]
+    assert re.findall(r"(\d) °C", load("qwen3").chat([ASKED, calling(call(), other), *results]).text) == ["1", "2"]
+    swapped = [ASKED, calling(call(), other), result("2 °C", 2), result("1 °C", 1)]
+    assert re.findall(r"(\d) °C", stock("mistralai-Mistral-Nemo-Instruct-2407").chat(swapped).text) == ["2", "1"]
+
+
+def test_each_conversation_of_a_batch_may_bring_its_tools_and_variables():
+    tok, messages = load("qwen3"), turns("Cold?", "Yes")
+    rows = [messages, {"messages": messages, "tools": TOOLS}, {"messages": messages, "tools": None, "id": 7}]
+    wanted = [tok.chat(messages, tools).labels for tools in (None, TOOLS, None)]
+    assert tok.chat_batch(rows, labels=True, padding=False)["labels"] == wanted
+    quiet = {"messages": [ASKED], "chat_template_kwargs": {"enable_thinking": False}}
+    assert tok.decode(tok.chat_batch([quiet], add_generation_prompt=True)["input_ids"][0]).endswith("</think>\n\n")
+    with pytest.raises(TokenizerError, match="conversation 0: it has its own enable_thinking"):
+        tok.chat_batch([quiet], enable_thinking=True)
+    with pytest.raises(TokenizerError, match="conversation 1: the chat template leaves out the field 'name'"):
+        tok.chat_batch([messages, [ASKED | {"name": "Ann"}]])
 
 
 def test_every_tool_and_document_is_shown():

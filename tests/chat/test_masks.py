@@ -73,7 +73,10 @@ def test_the_last_answer_learns_the_marker_that_would_end_it():
     assert learnt(tok, tok.chat(messages, add_stop_token=True)) == closed
     assert learnt(tok, tok.with_affixes(suffix=["<|user|>"]).chat(messages, add_special_tokens=True)) == closed
     assert tok.chat_batch([messages], labels=True)["labels"] == [tok.chat(messages, add_stop_token=True).labels]
-    assert learnt(tok, tok.chat([ASKED, calling()], add_stop_token=True))[0].endswith("</tool_call><|observation|>")
+    for each in tok, tok.with_tokens(["</tool_call>"], special=True):
+        for rest in [], [result()]:
+            chat = each.chat([ASKED, calling(), *rest], add_stop_token=True)
+            assert learnt(each, chat)[0].endswith("</tool_call><|observation|>")
     for other in load("qwen3"), stock("openai-gpt-oss-120b"):
         assert other.chat(messages, add_stop_token=True).ids == other.chat(messages).ids
 

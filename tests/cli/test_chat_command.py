@@ -47,6 +47,13 @@ def test_json_has_the_ids_and_labels_of_each_conversation_however_the_file_is_la
     )
 
 
+def test_a_record_is_read_as_for_training_shards(run):
+    speakers = [{"from": "human", "value": "Cold?"}, {"from": "gpt", "value": "No."}]
+    wanted = load("qwen2.5").chat([message("system", "Hi"), *turns("Cold?", "No.")], TOOLS)
+    shown = run({"system": "Hi", "tools": json.dumps(TOOLS), "conversations": speakers}, "--json")
+    assert json.loads(shown)["labels"] == wanted.labels
+
+
 def test_options_reach_the_template(run, tmp_path):
     (tmp_path / "t.jinja").write_text("{{ messages[-1].content }}{{ [n, s, add_generation_prompt] }}")
     options = ["--template", "t.jinja", "--var", "n=false", "--var", "s=x", "--add-generation-prompt", "--no-strict"]
@@ -59,8 +66,9 @@ def test_options_reach_the_template(run, tmp_path):
     [
         ("", [], "holds no conversation"),
         ('[{"role": ', [], "not JSON"),
-        ({"conversation": []}, [], "value 1 of a.json is no conversation"),
-        ({"messages": MESSAGES, "tools": 3}, [], "not iterable"),
+        ("3", [], "value 1 of a.json is no conversation"),
+        ({"turns": []}, [], "it has no 'messages'"),
+        ({"messages": MESSAGES, "tools": 3}, [], "its 'tools' is not a list"),
         (MESSAGES, ["--var", "enable_thinkng=1"], "enable_thinkng"),
         (MESSAGES, ["--template", "rag"], "rag"),
         ([MESSAGES, [message("critic", "", tool_calls=[call()])]], [], "conversation 2: the chat template leaves out"),

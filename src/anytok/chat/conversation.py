@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from anytok.chat.jinja.sandbox import RejectedError
 from anytok.chat.losses import Inputs, left_out
 from anytok.chat.messages import Reader
 from anytok.chat.plain import plain
+from anytok.chat.records import Conversation, read_conversation
 from anytok.chat.rendering import Renderer, Rendering, choose
 from anytok.chat.result import IGNORED_LABEL
 from anytok.chat.result import Chat as Chat
@@ -68,6 +70,8 @@ class ChatEncoder:
         self._variables = self._renderer.variables(schemas, add_generation_prompt, others)
 
     def __call__(self, messages: Iterable[Any]) -> Chat:
+        if type(messages) is dict or type(messages) is str:
+            raise TokenizerError(f"messages must be a list of messages, not a {type(messages).__name__}")
         given = list(messages)
         result = self._encode(given)
         if self._max_tokens is None or len(result) <= self._max_tokens:
@@ -136,7 +140,38 @@ def chat_batch(
     core: Core, conversations: Iterable[Iterable[Any]], labels: bool, options: dict[str, Any], **padding: Any
 ) -> Batch:
     options.setdefault("add_stop_token", labels)
-    return pad_chats(core, list(map(ChatEncoder(core, **options), conversations)), labels, **padding)
+    shared = cache(partial(ChatEncoder, core, **options))
+    chats = []
+    for number, row in enumerate(conversations):
+        try:
+            messages, setting = _read_row(row) if isinstance(row, Mapping) else (row, {})
+            encoder = ChatEncoder(core, **_with_setting(options, setting)) if setting else shared()
+            chats.append(chat := encoder(messages))
+            if labels:
+                _ = chat.learnt
+        except TokenizerError as error:
+            error.args = (f"conversation {number}: {error}",)
+            raise
+    if not chats:
+        shared()
+    return pad_chats(core, chats, labels, **padding)
+
+
+def _read_row(row: Mapping[str, Any]) -> Conversation:
+    record = plain(row)
+    if isinstance(tools := row.get("tools"), list | tuple) and any(map(callable, tools)):
+        record["tools"] = read_tools(tools)
+    return read_conversation(record)
+
+
+def _with_setting(options: dict[str, Any], setting: dict[str, Any]) -> dict[str, Any]:
+    """The options for all conversations, together with the tools, documents and variables of one."""
+    own = setting | setting.get("variables", {})
+    common = options | dict(options.get("variables") or {})
+    for name in own.keys() - {"variables"}:
+        if common.get(name) is not None and common[name] != own[name]:
+            raise TokenizerError(f"it has its own {name}, and another is given for all conversations; give only one")
+    return options | setting | {"variables": {**(options.get("variables") or {}), **setting.get("variables", {})}}
 
 
 def _read_variables(renderer: Renderer, variables: Mapping[str, Any] | None, named: dict[str, Any]) -> dict[str, Any]:
@@ -149,12 +184,6 @@ def _read_variables(renderer: Renderer, variables: Mapping[str, Any] | None, nam
     for name in read.keys() & {"messages", "tools", "add_generation_prompt"}:
         raise TypeError(f"{name} is an argument of chat; take it out of variables")
     return read
-
-
-def chat(core: Core, given: Any, tools: Any, prompt: bool, *rest: Any) -> Chat:
-    names = "continue_final_message", "template", "max_tokens", "add_special_tokens", "parse_special", "variables"
-    options = dict(zip(names, rest, strict=False))
-    return ChatEncoder(core, tools, prompt, **options | rest[-1])(given)
 
 
 def pad_chats(core: Core, chats: list[Chat], labels: bool, **padding: Any) -> Batch:

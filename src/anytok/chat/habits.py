@@ -10,7 +10,7 @@ from typing import Any
 from anytok.chat import probes
 from anytok.chat.jinja.authorship import vouched
 from anytok.chat.losses import Inputs
-from anytok.chat.messages import RESULT_ROLES, ROLES, Message, Reader, is_media
+from anytok.chat.messages import REASONING_FIELDS, RESULT_ROLES, ROLES, Message, Reader, is_media
 from anytok.chat.structure import InlineResults, find_inline_results, tokens_within_turns
 from anytok.chat.template import Output, Template
 from anytok.core.controls import any_of
@@ -32,6 +32,7 @@ class Habits:
         remember = lru_cache(maxsize=256)
         self.takes_parts = remember(self._takes_parts)
         self.wants_parts = remember(self._wants_parts)
+        self.tells_results_by = remember(self._tells_results_by)
         self.writes_value = remember(self._writes_value)
         self.call_shape = remember(self._call_shape)
         self.media_type = remember(self._media_type)
@@ -89,6 +90,25 @@ class Habits:
     def _wants_parts(self, role: str) -> bool:
         return probes.TEXT not in self._text_with(role, probes.TEXT) and self.takes_parts(role)
 
+    @cached_property
+    def needs_content(self) -> bool:
+        """Whether it fails on an answer that has none, as when all of it is reasoning."""
+        return self._render([probes.message("user"), {"role": ROLES["assistant"]}], self.variables) is None
+
+    @cached_property
+    def takes_reasoning_part(self) -> bool:
+        parts = [{"type": "thinking", "thinking": probes.TEXT}, *_text_parts("?")]
+        return self.takes_parts("assistant") and probes.TEXT in self._text_with("assistant", parts)
+
+    @cached_property
+    def wants_reasoning_part(self) -> bool:
+        """Whether it takes reasoning only as a part of the content."""
+        if not self.takes_reasoning_part:
+            return False
+        answer = probes.message("assistant") | dict.fromkeys(REASONING_FIELDS, probes.TEXT)
+        output = self._render([probes.message("user"), answer], self.variables)
+        return output is not None and probes.TEXT not in output.text
+
     def _writes_value(self, role: str, kind: str) -> bool:
         """Whether it writes content such as a number or an empty dictionary, which has no text to tag."""
         sample = {"dict": {"a": _NUMBER}, "list": [_NUMBER], "tuple": [_NUMBER]}.get(kind, _NUMBER)
@@ -132,7 +152,14 @@ class Habits:
             output = self._render([question, _calling(blank, as_text)], self.variables)
             return output.text if output and probes.FUNCTION in output.text and probes.ARGUMENT in output.text else ""
 
-        for blank in [given] if content else [given, *_BLANKS]:
+        def fails(blank: Message) -> bool:
+            """A template may read the content of only those calls that are not the last message."""
+            sequel = [probes.result(), probes.message("assistant")]
+            tried = ([question, _calling(blank, as_text), *sequel] for as_text in (False, True))
+            return not any(self._render(messages, self.variables) for messages in tried)
+
+        blanks = [given] if content else sorted([given, *_BLANKS], key=fails)
+        for blank in blanks:
             from_dict, from_text = text(blank, False), text(blank, True)
             if from_dict and from_text:
                 # A template takes JSON if it writes that where it would write the dictionary.
@@ -140,7 +167,16 @@ class Habits:
                 return blank, is_text and takes_text
             if from_dict or from_text:
                 return blank, bool(from_text)
-        return given, is_text
+        return blanks[0], is_text
+
+    def _tells_results_by(self, field: str) -> bool:
+        """Whether the text shows what this field of a result holds, by writing it or by ordering the results."""
+        blank, as_text = self.call_shape("", False)
+        opening = [probes.message("user"), _calling(blank, as_text, count=2)]
+        results = [probes.result(content=f"?{at}", number=at) | {"name": f"f{at}"} for at in (0, 1)]
+        swapped = [one | {field: other[field]} for one, other in (results, results[::-1])]
+        first, second = (self._render(opening + each, self.variables) for each in (results, swapped))
+        return first is None or second is None or first.text != second.text
 
     # Control tokens.
 
@@ -164,6 +200,6 @@ def _text_parts(text: str) -> list[dict[str, str]]:
     return [{"type": "text", "text": text}]
 
 
-def _calling(blank: Message, as_text: bool) -> Message:
-    call = probes.calling(arguments=_JSON if as_text else probes.ARGUMENTS)
+def _calling(blank: Message, as_text: bool, count: int = 1) -> Message:
+    call = probes.calling(count=count, arguments=_JSON if as_text else probes.ARGUMENTS)
     return {"role": call["role"], "tool_calls": call["tool_calls"], **blank}

@@ -20,6 +20,7 @@ from anytok.chat.structure import InlineResults, shared_start
 from anytok.chat.template import Output
 from anytok.core.controls import Encoded
 from anytok.errors import TokenizerError
+from anytok.support.memo import cached_property
 
 Span = tuple[int, int]
 _MOST_HEADERS = 256
@@ -144,12 +145,21 @@ class Masks:
                 spans.append((start, end))
         return Learnt(spans, lacks_stop)
 
+    @cached_property
+    def _turn_ends(self) -> tuple[str, ...]:
+        """Where nothing closes a plain answer, a tag such as `</tool_call>` ends no turn, even if it is special."""
+        user, variables = probes.message("user"), self._habits.variables
+        output = self._habits.probe([user, probes.message("assistant"), user], variables)
+        if not output or all(turn[2].rstrip().endswith(self._special) for turn in _turns(output)):
+            return self._special
+        return tuple(name for name in self._special if not name.startswith("</") or name == variables.get("eos_token"))
+
     def _closed(self, own: str, end: int, output: Output, next_part: int | None) -> tuple[int, bool]:
         """Where a turn that ends as `own` does stops being learnt, and whether it lacks a stop token there."""
         stripped = own.rstrip()
-        if stripped.endswith(self._special):
+        if stripped.endswith(self._turn_ends):
             return end - len(own) + len(stripped), False
-        is_closed = stripped.endswith(self._structural)
+        is_closed = stripped.endswith(self._structural + self._special)
         # Where no special token closes a turn, the model stops by opening the next.
         following = output.own[end : end + 256] if next_part is None else output.own_from(next_part)
         opening = following.lstrip()

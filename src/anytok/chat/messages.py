@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
+from itertools import takewhile
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from anytok.chat.jinja.authorship import Given, authored, separated
 from anytok.chat.losses import ASSISTANT_TAGS, CONTENT, MOST_INPUTS, OTHER_TAGS, REASONING, Inputs, has_text, left_out
 from anytok.chat.plain import Opaque, plain
-from anytok.chat.tools import read_tools as read_tools
 from anytok.errors import TokenizerError
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 _KNOWN_FIELDS = frozenset(["role", "content", "tool_calls", "weight", "id", *REASONING_FIELDS])
 # These only say which call a result belongs to, as its place does.
 _RESULT_FIELDS = _KNOWN_FIELDS | {"name", "tool_call_id"}
+_CALL_FIELDS = frozenset(["name", "arguments", "id", "type", "index"])
 # These must be written. Any other field that a template reads may be only a switch.
 _SPOKEN_FIELDS = frozenset(["name", "refusal", "function_call", "tool_plan", "tool_responses", "tools"])
 
@@ -40,6 +42,8 @@ class Reader:
 
     def __init__(self, habits: Habits, inputs: Inputs, adapts: bool, strict: bool) -> None:
         self._habits, self._inputs, self._adapts, self._strict = habits, inputs, adapts, strict
+        # The numbers of the messages that have several calls.
+        self._parallel: list[int] = []
 
     def read(self, conversation: list[Any]) -> list[Message]:
         if not conversation:
@@ -67,7 +71,35 @@ class Reader:
                 messages.append(copy)
             else:
                 messages.append(self._message(message, number, number + 1 == len(conversation)))
+        for number in self._parallel:
+            self._order_results(messages, number)
         return messages
+
+    def _order_results(self, messages: list[Message], number: int) -> None:
+        """Where only its place shows which call a result answers, results must stand in the order of the calls."""
+        following = map(messages.__getitem__, range(number + 1, len(messages)))
+        results = list(takewhile(lambda message: message["role"] in RESULT_ROLES, following))
+        calls = messages[number]["tool_calls"]
+        ids, names = [call.get("id") for call in calls], [call.get("function", call).get("name") for call in calls]
+        for field, keys in ("tool_call_id", ids), ("name", names):
+            places = {key: at for at, key in enumerate(keys) if isinstance(key, str | int)}
+            order = [places.get(key, -1) if isinstance(key := each.get(field), str | int) else -1 for each in results]
+            if len(places) < len(calls) or -1 in order or len(set(order)) < len(order):
+                continue
+            if order == (in_turn := list(range(len(order)))) or self._habits.tells_results_by(field):
+                return
+            if sorted(order) != in_turn:
+                if self._strict:
+                    stray = next(at for at in in_turn if order[at] != at)
+                    raise TokenizerError(
+                        f"message {number + 1 + stray} answers tool call {order[stray]} of message {number}, but the"
+                        " chat template pairs results with calls by their order; give one result for each call, or"
+                        " pass strict=False"
+                    )
+                return
+            for place, result in zip(order, results, strict=True):
+                messages[number + 1 + place] = result
+            return
 
     def _message(self, given: Any, number: int, is_last: bool) -> Message:
         fields = plain(given)
@@ -78,16 +110,20 @@ class Reader:
         if role == "developer" and self._adapts and self._habits.wants_system:
             role = "system"
         # As in transformers, a field that is None is left out, and reasoning goes by each name that templates know.
-        message: Message = fields
-        if None in fields.values():
-            message = {key: value for key, value in fields.items() if value is not None}
+        message: Message = {key: value for key, value in fields.items() if value is not None}
+        if self._adapts and float in map(type, message.values()):
+            message = _without_gaps(message)
         message["role"] = ROLES.get(role, role)
         if not (known := _RESULT_FIELDS if role in RESULT_ROLES else _KNOWN_FIELDS).issuperset(message):
             self._tag_fields(message, known, number)
+        if self._adapts and role == "assistant":
+            self._adapt_reasoning(message)
         if not message.keys().isdisjoint(REASONING_FIELDS):
             message = self._with_reasoning(message, number)
         if message.get("tool_calls"):
             self._read_calls(message, number)
+        elif self._adapts and role == "assistant" and len(message) > 1 and self._habits.needs_content:
+            message.setdefault("content", "")
         if message.get("content") is not None:
             message["content"] = self._content(message["content"], role, number, is_last)
         return message
@@ -103,6 +139,22 @@ class Reader:
             if not str(key).endswith("_id") and (key in _SPOKEN_FIELDS or key not in self._habits.template.names):
                 assistants = role == "assistant" and key != "tool_responses"
                 message[key] = self._inputs.add(message[key], number, f"the field {key!r}", assistants)
+
+    def _adapt_reasoning(self, message: Message) -> None:
+        """Moves it between a field and the first part of the content."""
+        content = message.get("content") or []
+        given = [message[key] for key in REASONING_FIELDS if message.get(key)]
+        if given:
+            if all(each == given[0] for each in given) and self._habits.wants_reasoning_part:
+                parts = content if type(content) is list else [{"type": "text", "text": content}]
+                message["content"] = [{"type": "thinking", "thinking": given[0]}, *parts]
+                for key in REASONING_FIELDS:
+                    message.pop(key, None)
+        elif type(content) is list and content and type(part := content[0]) is dict:
+            text = part.get(part["type"], part.get("text")) if part.get("type") in REASONING_FIELDS else None
+            if isinstance(text, str) and not self._habits.takes_reasoning_part:
+                message["content"] = content[1:] or ""
+                message.update(dict.fromkeys(REASONING_FIELDS & message.keys() | {"reasoning_content"}, text))
 
     def _with_reasoning(self, message: Message, number: int) -> Message:
         tagged: dict[str, Any] = {}
@@ -121,7 +173,9 @@ class Reader:
             message["tool_calls"] = add(calls, number, "the tool calls", assistants)
             return
         if self._adapts:
-            self._adapt_calls(message, functions)
+            self._adapt_calls(message, functions, number)
+            if len(functions) > 1:
+                self._parallel.append(number)
         for index, function in enumerate(functions):
             name = f"tool call {index}"
             if not function.get("name"):
@@ -129,6 +183,10 @@ class Reader:
                 continue
             function["name"] = add(function["name"], number, name, assistants)
             arguments = function.get("arguments")
+            if not arguments or arguments == "{}":
+                # They may stand under another name, such as `parameters`.
+                for key in [key for key in function if key not in _CALL_FIELDS and has_text(function[key])]:
+                    function[key] = add(function[key], number, f"the field {key!r} of {name}", assistants)
             name = f"an argument of {name}"
             if type(arguments) is dict:
                 tagged = function["arguments"] = {}
@@ -141,20 +199,26 @@ class Reader:
             elif isinstance(arguments, str | list) and arguments not in ("{}", []):
                 function["arguments"] = add(arguments, number, name, assistants)
 
-    def _adapt_calls(self, message: Message, functions: list[dict[str, Any]]) -> None:
+    def _adapt_calls(self, message: Message, functions: list[dict[str, Any]], number: int) -> None:
         content = message.get("content")
         kind = None if content is None else "?" if content else ""
-        for function in functions:
+        for index, function in enumerate(functions):
             arguments = function.get("arguments")
-            is_text = type(arguments) is str
-            blank, wants_text = self._habits.call_shape(kind, is_text)
+            if function.get("name") and (arguments is None or (type(arguments) is str and not arguments.strip())):
+                arguments = function["arguments"] = {}
+            blank, wants_text = self._habits.call_shape(kind, type(arguments) is str)
             if wants_text and type(arguments) is dict:
                 with suppress(TypeError):
                     function["arguments"] = json.dumps(arguments, ensure_ascii=False)
-            elif is_text and not wants_text:
+            elif type(arguments) is str and not wants_text:
                 with suppress(ValueError, RecursionError):
-                    if type(parsed := json.loads(arguments or "{}")) is dict:
+                    if type(parsed := json.loads(arguments)) is dict:
                         function["arguments"] = parsed
+                if self._strict and function["arguments"] is arguments:
+                    raise TokenizerError(
+                        f"the arguments of tool call {index} of message {number} are not a JSON object, which the chat"
+                        " template needs; correct them, or pass strict=False"
+                    )
         if not content:
             if "content" not in blank:
                 message.pop("content", None)
@@ -162,7 +226,8 @@ class Reader:
 
     def _content(self, content: Any, role: str, number: int, is_last: bool) -> Any:
         if isinstance(content, str):
-            text = self._text(content, role, number, CONTENT) if content else content
+            name = CONTENT if role in ROLES else f"{CONTENT}, in the role {role!r},"
+            text = self._text(content, role, number, name) if content else content
             return [{"type": "text", "text": text}] if self._adapts and self._habits.wants_parts(role) else text
         if type(content) is Opaque:
             raise TokenizerError(
@@ -215,6 +280,12 @@ class Reader:
             if (lost := self._habits.media_left_out(role, kinds, is_last)) is not None:
                 raise left_out(number, f"part {lost} ({kinds[lost]!r})")
         return parts
+
+
+def _without_gaps(message: Message) -> Message:
+    """pandas has NaN for a field that only other messages have. A tool may really return it."""
+    kept = "content" if message["role"] in RESULT_ROLES else None
+    return {key: value for key, value in message.items() if key == kept or not (type(value) is float and isnan(value))}
 
 
 def is_media(kind: str) -> bool:

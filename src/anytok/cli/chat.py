@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from anytok.chat.records import read_conversation
 from anytok.chat.result import Chat
 from anytok.cli import options, sources
 from anytok.errors import TokenizerError
@@ -60,11 +61,10 @@ def run(args: argparse.Namespace) -> None:
         template = "".join(sources.read_file(template, None))
     for number, record in enumerate(records, 1):
         try:
+            messages, setting = read_conversation(record)
             chat = tokenizer.chat(
-                record["messages"],
-                record.get("tools"),
-                args.add_generation_prompt,
-                documents=record.get("documents"),
+                messages,
+                add_generation_prompt=args.add_generation_prompt,
                 continue_final_message=args.continue_final_message,
                 template=template,
                 strict=args.strict,
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> None:
                 add_special_tokens=args.add_special_tokens,
                 add_stop_token=args.add_stop_token,
                 parse_special=args.parse_special,
-                variables=record.get("chat_template_kwargs"),
+                **setting,
                 **dict(args.variables),
             )
             if args.json:
@@ -103,10 +103,9 @@ def _records(text: str, name: str) -> Iterator[dict[str, Any]]:
     if all(isinstance(value, dict) and "role" in value for value in values):
         values = [values]
     for number, value in enumerate(values, 1):
-        record = value if isinstance(value, dict) else {"messages": value}
-        if not isinstance(record.get("messages"), list):
+        if not isinstance(value, dict | list):
             raise TokenizerError(f"value {number} of {name} is no conversation; give {_SHAPE}")
-        yield record
+        yield value if isinstance(value, dict) else {"messages": value}
 
 
 def _json_values(text: str, name: str) -> Iterator[Any]:

@@ -1,0 +1,102 @@
+"""The shapes in which datasets keep a conversation."""
+
+import json
+from typing import Any, NamedTuple
+
+from anytok.errors import TokenizerError
+
+Message = dict[str, Any]
+
+_MESSAGE_FIELDS = ("messages", "conversations", "conversation")
+# ShareGPT's speakers, and those that LLaMA-Factory added for tools.
+_ROLES = {
+    **dict.fromkeys(["human", "user"], "user"),
+    **dict.fromkeys(["gpt", "chatgpt", "bard", "bing", "model", "assistant", "function_call"], "assistant"),
+    **dict.fromkeys(["observation", "tool", "function_response"], "tool"),
+    "system": "system",
+}
+
+
+class Conversation(NamedTuple):
+    """`setting` has what `chat` takes besides the messages."""
+
+    messages: list[Message]
+    setting: dict[str, Any]
+
+
+def read_conversation(record: dict[str, Any], messages: list[Message] | None = None, remedy: str = "") -> Conversation:
+    """Without `messages`, they are sought in the usual fields. `remedy` ends the error if that fails."""
+    if messages is None:
+        messages = _usual_messages(record, remedy)
+    if len(record) == 1:
+        return Conversation(messages, {})
+    if system := record.get("system"):
+        if not messages or messages[0].get("role") != "system":
+            messages = [{"role": "system", "content": system}, *messages]
+        elif messages[0].get("content") != system:
+            raise TokenizerError("it has both a field 'system' and another system message")
+    setting: dict[str, Any] = {}
+    for name, keyword in (("functions", "tools"), ("tools", "tools"), ("documents", "documents")):
+        if record.get(name) and (items := _objects(record[name], name)):
+            setting[keyword] = [*setting.get(keyword, ()), *items]
+    if variables := _parsed(record.get("chat_template_kwargs") or {}, "chat_template_kwargs"):
+        if not isinstance(variables, dict):
+            raise TokenizerError("its 'chat_template_kwargs' is not an object")
+        setting["variables"] = variables
+    return Conversation(messages, setting)
+
+
+def _usual_messages(record: dict[str, Any], remedy: str) -> list[Message]:
+    found = [name for name in (*_MESSAGE_FIELDS, "completion") if record.get(name) not in (None, "")]
+    if len(found) > 1:
+        raise TokenizerError(f"it has both {found[0]!r} and {found[1]!r}{remedy}")
+    if found and found != ["completion"]:
+        return read_messages(record[found[0]], found[0])
+    if record.get("prompt") is None or record.get("completion") is None:
+        raise TokenizerError(
+            "it has no 'messages', no 'conversations', and no 'prompt' with a 'completion',"
+            f" but {str(list(record))[:200]}{remedy}"
+        )
+    prompt, completion = _turns(record, "prompt", "user"), _turns(record, "completion", "assistant")
+    return [
+        message | {"weight": 0} if message.get("role") == "assistant" else message for message in prompt
+    ] + completion
+
+
+def _turns(record: dict[str, Any], name: str, role: str) -> list[Message]:
+    value = record[name]
+    return [{"role": role, "content": value}] if isinstance(value, str) else read_messages(value, name)
+
+
+def read_messages(value: Any, name: str) -> list[Message]:
+    return [message if "role" in message else _from_sharegpt(message) for message in _objects(value, name)]
+
+
+def _from_sharegpt(turn: Message) -> Message:
+    speaker = turn.get("from")
+    if not isinstance(speaker, str) or "value" not in turn:
+        raise TokenizerError(f"a message has neither 'role' nor 'from' and 'value', but {str(list(turn))[:200]}")
+    if speaker.lower() not in _ROLES:
+        raise TokenizerError(f"a message is from {speaker[:50]!r}, which is none of {', '.join(_ROLES)}")
+    message = {"role": _ROLES[speaker.lower()], **{key: turn[key] for key in turn if key not in ("from", "value")}}
+    if speaker.lower() != "function_call":
+        return message | {"content": turn["value"]}
+    calls = _parsed(turn["value"], "function_call")
+    calls = _objects(calls if isinstance(calls, list) else [calls], "function_call")
+    return message | {"content": "", "tool_calls": [{"type": "function", "function": call} for call in calls]}
+
+
+def _objects(value: Any, name: str) -> list[dict[str, Any]]:
+    if isinstance(value := _parsed(value, name), list):
+        items = [item if type(item) is dict else _parsed(item, name) for item in value]
+        if all(type(item) is dict for item in items):
+            return items
+    raise TokenizerError(f"its {name!r} is not a list of objects")
+
+
+def _parsed(value: Any, name: str) -> Any:
+    """A table's cell holds as JSON what has no fixed shape."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        raise TokenizerError(f"its {name!r} is a string that is not JSON") from None
