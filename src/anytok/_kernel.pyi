@@ -47,5 +47,4 @@ from anytok.kernel.training.segmenter import Segmenter as Segmenter
 from anytok.kernel.training.segments import SEGMENT_FIELDS as SEGMENT_FIELDS
 from anytok.kernel.training.segments import Segments as Segments
 from anytok.kernel.training.token_uses import count_tokens as count_tokens
-from anytok.kernel.training.token_uses import live_merges as live_merges
 from anytok.kernel.training.word_counts import WordCounts as WordCounts

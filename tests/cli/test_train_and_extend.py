@@ -93,7 +93,7 @@ def test_the_report_compares_before_and_after(run):
 def test_odd_inputs_give_a_result_or_one_line(run):
     def train(name, content, *options, status=1):
         Path(name).write_bytes(content)
-        return run("train", name, "--vocab-size", 260, "-o", "new", *options, status=status)
+        return run("train", name, "--vocab-size", 260, "-o", "new", "--force", *options, status=status)
 
     assert "is empty" in train("empty.txt", b"")
     assert "can give only 257 tokens" in train("tiny.txt", b"ab")
@@ -106,7 +106,30 @@ def test_odd_inputs_give_a_result_or_one_line(run):
     assert "lossless" in train("word.txt", b"ab" * 500_000, status=0)
 
 
-def test_the_output_is_checked_first(run):
+@pytest.mark.parametrize(
+    "command", ["train --vocab-size 310", "extend -t new --count 5", "prune -t new --vocab-size 290"]
+)
+def test_a_tokenizer_is_replaced_only_by_force(run, command):
     run("train", *INPUTS, "--vocab-size", 300, "-o", "new")
-    assert "starts from" in run("extend", *INPUTS, "-t", "new", "--count", 5, "-o", "new/", status=1)
-    assert "cannot write" in run("train", "missing.txt", "--vocab-size", 300, "-o", "corpus/b.txt/new", status=1)
+    assert "--force" in run(*command.split(), "missing.txt", "-o", "new/", status=1)
+    assert anytok.load("new").vocab_size == 300
+    run(*command.split(), *INPUTS, "-o", "new/", "--force")
+    assert anytok.load("new").vocab_size != 300
+
+
+def test_what_would_prevent_saving_is_found_before_reading(run):
+    def train(*options):
+        return run("train", "missing.txt", "--vocab-size", 300, *options, status=1)
+
+    assert "cannot write" in train("-o", "corpus/b.txt/new")
+    assert "two tokens" in train("-o", "new", "--role", "eos=</s>", "--role", "eos=<end>")
+    assert "accept" in train("-o", "new", "--like", zoo.data("zoo/gguf/bert-bge.gguf"))
+    Path("corpus/chat_template.jinja").write_text("{{ messages }}")
+    assert "chat_template.jinja" in train("-o", "corpus", "--force")
+    Path("corpus/spiece.model").touch()
+    assert "spiece.model" in train("-o", "corpus")
+
+
+def test_an_input_cannot_be_held_out(run):
+    options = "--vocab-size", 300, "-o", "new", "--held-out", "./corpus/../corpus/b.txt"
+    assert "among the inputs" in run("train", *INPUTS, *options, status=1)

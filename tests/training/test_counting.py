@@ -95,13 +95,12 @@ def test_ctrl_c_ends_an_endless_text():
     wait_for_helpers()
 
 
-def test_word_counts_pickle_add_up_and_sort():
+def test_word_counts_pickle_and_add_up():
     given = {word.encode(): len(word) for text in zoo.documents("multilingual", 30) for word in text.split()}
     given |= {b"a": 1, b"a\0": 2, b"a\0\0": 3}
     words = pickle.loads(pickle.dumps(WordCounts(given)))
-    words.sort()
     words.update(WordCounts(given))
-    assert list(words.items()) == sorted((word, 2 * times) for word, times in given.items())
+    assert sorted(words.items()) == sorted((word, 2 * times) for word, times in given.items())
 
 
 def test_characters_are_counted_by_their_place():

@@ -1,6 +1,8 @@
 import pickle
 import random
 import re
+import subprocess
+import sys
 
 import pytest
 import tokenizers
@@ -203,6 +205,8 @@ def unread():
         ({"special_tokens": [""]}, "special token"),
         ({"special_tokens": ["é"]}, "spells a byte"),
         ({"special_tokens": "<s>"}, "list of tokens"),
+        ({"special_tokens": {"eos": "</s>"}}, "not a mapping"),
+        ({"weights": {"english": 1}}, "weights is a list"),
         ({"threads": 0}, "threads"),
         ({"weights": [-1]}, "a weight must be"),
         ({"weights": [float("nan")]}, "a weight must be"),
@@ -217,10 +221,20 @@ def test_bad_options_are_refused_before_reading(options, message):
         anytok.train(unread(), **{"vocab_size": 300} | options)
 
 
-@pytest.mark.parametrize("texts", ["one text", [b"bytes"], [["a batch"]], [None]])
+@pytest.mark.parametrize("texts", ["one text", [b"bytes"], [["a batch"]], [None], {"a word": 7}])
 def test_texts_must_be_strings(texts):
     with pytest.raises(TypeError, match=r"list of documents|must be a str"):
         anytok.train(texts, 300)
+
+
+def test_a_set_of_special_tokens_gets_the_same_ids_in_every_run():
+    tokens = [f"<{letter}>" for letter in "abcdefghij"]
+    assert anytok.train(prose(), 300, special_tokens=set(tokens)).spec.model.vocab[:10] == tokens
+
+
+def test_training_bpe_does_not_import_numpy():
+    code = "import sys, anytok; anytok.train(['some text'], 260); assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_progress_and_pickling(capsys):

@@ -16,4 +16,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     old = options.load_tokenizer(args)
     learning = vocabularies.learning_options(args)
-    vocabularies.make_and_report(args, old, lambda text: anytok.extend(old, text, args.count, **learning))
+    vocabularies.make_and_report(args, old, lambda text: anytok.extend(old, text, args.count, **learning), old)

@@ -14,4 +14,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     old = options.load_tokenizer(args)
-    vocabularies.make_and_report(args, old, lambda text: anytok.prune(old, text, args.vocab_size))
+    vocabularies.make_and_report(args, old, lambda text: anytok.prune(old, text, args.vocab_size), old)

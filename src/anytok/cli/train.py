@@ -58,10 +58,15 @@ def run(args: argparse.Namespace) -> None:
     like = None if args.tokenizer is None else options.load_tokenizer(args)
     learning = vocabularies.learning_options(args)
     roles = dict(args.roles)
+    for role, token in args.roles:
+        if roles[role] != token:
+            raise TokenizerError(f"--role gives {role} two tokens, {token!r} and {roles[role]!r}; choose one")
     special_tokens = [*roles.values(), *args.special_tokens]
 
-    def make(text: "TrainingText") -> anytok.Tokenizer:
-        new = anytok.train(text, args.vocab_size, like, special_tokens, pattern=args.pattern, **learning)
+    def make(text: "TrainingText | list[str]", allow_fewer: bool = False) -> anytok.Tokenizer:
+        new = anytok.train(
+            text, args.vocab_size, like, special_tokens, pattern=args.pattern, allow_fewer=allow_fewer, **learning
+        )
         return new.with_roles(**roles)
 
-    vocabularies.make_and_report(args, like, make, derives=False)
+    vocabularies.make_and_report(args, like, make, make([], allow_fewer=True))

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from anytok.cli import options, sources
 from anytok.errors import TokenizerError
+from anytok.sources.files import USUAL_NAMES, Files
 from anytok.support.terminal import complain, escape, wants_colour
 
 if TYPE_CHECKING:
     from anytok.comparison import Table
+    from anytok.corpus import Dataset
     from anytok.tokenizer import Tokenizer
     from anytok.training.text import TrainingText
 
@@ -24,6 +26,7 @@ MOST_ROWS = 40
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, globs, folders or fsspec URLs")
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder to save the tokenizer in")
+    parser.add_argument("--force", action="store_true", help="replace a tokenizer that is in the folder")
     parser.add_argument(
         "--weights", type=_weights, metavar="W,W", help="how many times each input counts, such as 1,2.5"
     )
@@ -71,25 +74,26 @@ def learning_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def make_and_report(
-    args: argparse.Namespace, old: Tokenizer | None, make: Callable[[TrainingText], Tokenizer], derives: bool = True
+    args: argparse.Namespace, old: Tokenizer | None, make: Callable[[TrainingText], Tokenizer], draft: Tokenizer
 ) -> None:
-    """Saves what `make` gives. If that `derives` from `old`, it can be saved only as exactly as `old` can."""
+    """Saves what `make` gives. `draft` is the same but for its vocabulary, so it shows whether saving will work."""
     from anytok import export
     from anytok.corpus import Dataset
     from anytok.training.text import TrainingText
 
-    _check_output(os.path.expanduser(args.output), old)
-    if old is not None and derives:
-        export.tokenizer_json(old.spec, args.accept)
+    _check_output(os.path.expanduser(args.output), draft, args.force)
+    export.tokenizer_json(draft.spec, args.accept)
     reading = sources.dataset_options(args)
     means: dict[str, Any] = {"threads": args.threads, "ray": args.ray, "progress": sources.shows_progress(args)}
     text = TrainingText.of(None, files=args.inputs, weights=args.weights, **means, **reading)
     own = Dataset(args.held_out, **reading) if args.held_out else None
+    if own is not None:
+        _check_apart(own, text)
     if args.held_out is None:
         size = sum(data.size for data, _ in text.datasets)
         text.held_out_share = min(HELD_OUT_SHARE, MOST_HELD_OUT_BYTES / max(size, 1))
     new = make(text)
-    new.save(args.output, accept=args.accept)
+    export.save(new.spec, args.output, args.accept, overwrite=args.force)
     if own is None:
         samples: Iterable[tuple[str, list[str]]] = (
             (file, [part for _, part in parts]) for file, parts in groupby(text.held_out, lambda each: each[0])
@@ -117,16 +121,28 @@ def _weights(listed: str) -> list[float]:
         raise argparse.ArgumentTypeError(f"{listed!r} is not a list of numbers, such as 1,2.5") from None
 
 
-def _check_output(folder: str, old: Tokenizer | None) -> None:
+def _check_output(folder: str, draft: Tokenizer, force: bool) -> None:
     """Before the work, so that none is lost."""
-    is_own = old is not None and os.path.realpath(os.path.dirname(old.source)) == os.path.realpath(folder)
-    if is_own and os.path.exists(os.path.join(folder, "tokenizer.json")):
-        raise TokenizerError(f"{folder} holds the tokenizer that this one starts from; choose another folder")
     existing = os.path.abspath(folder)
     while not os.path.lexists(existing):
         existing = os.path.dirname(existing)
     if not (os.path.isdir(existing) and os.access(existing, os.W_OK)):
         raise TokenizerError(f"cannot write to {folder}; choose another folder")
+    for name in (*USUAL_NAMES, "tokenizer_config.json"):
+        if not force and os.path.lexists(path := os.path.join(folder, name)):
+            raise TokenizerError(f"{path} belongs to another tokenizer; choose another folder, or pass --force")
+    templates = Files(os.path.join(folder, "tokenizer.json")).templates()
+    if templates and not (force and templates.keys() == draft.spec.chat_templates.keys()):
+        raise TokenizerError(f"{min(templates.values())} is another tokenizer's; remove it, or choose another folder")
+
+
+def _check_apart(held_out: Dataset, text: TrainingText) -> None:
+    learnt_from = {piece.source.identity for data, _ in text.datasets for unit in data.units() for piece in unit.pieces}
+    for name, unit in held_out.files():
+        if unit.pieces[0].source.identity in learnt_from:
+            raise TokenizerError(
+                f"{name} is among the inputs, so it can't be held out; move it, or leave it out of them"
+            )
 
 
 def _compare(samples: Iterable[tuple[str, list[str]]], tokenizers: dict[str, Tokenizer]) -> Table:

@@ -1,18 +1,22 @@
 """`token_map`: how the tokens of one vocabulary are spelt in another, for carrying embeddings over."""
 
-from itertools import accumulate, chain
+from __future__ import annotations
 
-import numpy as np
+from itertools import accumulate, chain
+from typing import TYPE_CHECKING
 
 from anytok._kernel import Segmenter
 from anytok.compiler.pipeline import Pipeline
-from anytok.encoding.ragged import Ragged
 from anytok.errors import UnsupportedError
 from anytok.spec import BPE, Spec
 from anytok.spec.byte_alphabet import unspell
+from anytok.support.imports import importing
 from anytok.tokenizer import Tokenizer
 from anytok.training.dividing import space_marker
 from anytok.training.spelling import Speller
+
+if TYPE_CHECKING:
+    from anytok.encoding.ragged import Ragged
 
 
 def token_map(old: Tokenizer, new: Tokenizer) -> Ragged:
@@ -20,6 +24,12 @@ def token_map(old: Tokenizer, new: Tokenizer) -> Ragged:
 
     `new` may come from `extend`, `prune`, `with_tokens`, or `train` with `like=old`.
     """
+    # Importing numpy takes about as long as training BPE on 20 MB, which does without it.
+    with importing:
+        import numpy as np
+
+        from anytok.encoding.ragged import Ragged
+
     for tokenizer in old, new:
         if not isinstance(tokenizer, Tokenizer):
             raise TypeError(f"token_map takes two Tokenizers, not {type(tokenizer).__name__}")

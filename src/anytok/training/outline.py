@@ -1,6 +1,6 @@
 """All of a new tokenizer that is known before the text is read: its pipeline and its first tokens."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -64,6 +64,12 @@ def _lasting(like: Spec) -> tuple[AddedToken, ...]:
 def _checked(special_tokens: Iterable[str] | None, byte_level: bool) -> list[str]:
     if isinstance(special_tokens, str):
         raise TypeError(f"special_tokens is a list of tokens; for one, pass [{special_tokens!r}]")
+    if isinstance(special_tokens, Mapping):
+        raise TypeError(
+            "special_tokens is a list of tokens, not a mapping; give them roles afterwards, with with_roles"
+        )
+    if isinstance(special_tokens, set | frozenset):
+        special_tokens = sorted(special_tokens)  # a set's own order differs from run to run
     tokens = [] if special_tokens is None else list(special_tokens)
     for token in tokens:
         if not isinstance(token, str) or not token or any("\ud800" <= char <= "\udfff" for char in token):

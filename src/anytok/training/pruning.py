@@ -4,6 +4,7 @@ Tokens go one at a time, always that one without which the text would grow least
 then spell it. In BPE only a leaf can go: a token from which no other is made (Purason and others, arXiv 2512.03989).
 """
 
+from array import array
 from collections import Counter
 from heapq import heappop, heappush
 from itertools import chain
@@ -11,13 +12,14 @@ from typing import Unpack
 
 from msgspec.structs import replace
 
-from anytok._kernel import Segmenter, count_tokens, live_merges
+from anytok._kernel import Segmenter, count_tokens
+from anytok.compiler.models import find_merges
 from anytok.core import Core
 from anytok.errors import TokenizerError, UnsupportedError
-from anytok.formats.huggingface.tokenizer_json import UNKNOWN_PENALTY
 from anytok.spec import BPE, Model, Spec, Unigram, WordLevel, WordPiece
 from anytok.spec.remapping import keeping, named_ids
 from anytok.spec.steps import ByteFallback
+from anytok.support.imports import importing
 from anytok.support.options import check_count
 from anytok.tokenizer import Tokenizer
 from anytok.training.counting import count_words, require_words
@@ -47,7 +49,7 @@ def prune(
     text = TrainingText.of(texts, **reading)
     core, spec = tokenizer.core, tokenizer.spec
     segmenter, speller = Segmenter(core.model_tables), Speller(spec)
-    parts = _parts(spec.model, segmenter) if isinstance(spec.model, BPE) else {}
+    parts = _parts(spec.model) if isinstance(spec.model, BPE) else {}
     required = _with_their_parts(named_ids(spec) | _alphabet(spec, speller), parts)
     kept = required | {id_ for id_, token in enumerate(spec.model.vocab) if token is not None}
     if vocab_size > len(kept):
@@ -65,14 +67,21 @@ def prune(
     kept.difference_update([queue.drop_next() for _ in range(len(kept) - vocab_size)])
     spec = keeping(spec, kept)
     if isinstance(spec.model, Unigram):
+        with importing:
+            from anytok.formats.huggingface.tokenizer_json import UNKNOWN_PENALTY
+
         spec = replace(spec, model=replace(spec.model, unk_score=min(spec.model.scores) - UNKNOWN_PENALTY))
     return Tokenizer(Core.of(spec, f"{tokenizer.source} (pruned)"))
 
 
-def _parts(model: BPE, segmenter: Segmenter) -> Parts:
+def _parts(model: BPE) -> Parts:
+    merging = find_merges(model, byte_level=False)
+    keys, listed_products = merging.keys, array("I", model.merges)[2::3]
+    ids = {key: id_ for id_, key in enumerate(keys)} if model.ranks else {}
     parts: Parts = {}
     size = len(model.vocab)  # lacking characters are numbered from there on
-    for left, right, merged in live_merges(segmenter):
+    for rank, left, right in merging.builder.list_merges():
+        merged = ids[keys[left] + keys[right]] if model.ranks else listed_products[rank]
         parts.setdefault(merged, []).extend(id_ for id_ in (left, right) if id_ < size)
     return parts
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from math import inf, lcm
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -64,6 +64,8 @@ class TrainingText:
         self.datasets: list[tuple[Dataset, int]] = []
         if (texts is None) == (files is None):
             raise TypeError("pass either texts or files=")
+        if isinstance(weights, Mapping | Set):
+            raise TypeError(f"weights is a list, in the order of the inputs, not a {type(weights).__name__}")
         self.unit, whole_weights = _whole([1] if weights is None else list(weights))
         if files is not None:
             with importing:
@@ -76,7 +78,9 @@ class TrainingText:
                 raise TypeError(f"{given[0]}= is for files=, not for texts")
             if isinstance(texts, str | bytes | os.PathLike):
                 raise TypeError("texts is a list of documents; for one, pass [text], and for a path, files=")
-            inputs: list[Any] = [texts] if weights is None else list(texts)
+            inputs: list[Any] = [texts] if weights is None or isinstance(texts, Mapping) else list(texts)
+            if any(isinstance(each, Mapping) for each in inputs):
+                raise TypeError("texts is a list of documents, not a mapping; pass the values or the column to read")
             self.documents = _paired([[each] if isinstance(each, str) else each for each in inputs], whole_weights)
 
     @staticmethod

@@ -4,8 +4,7 @@ import cython
 from cython import Py_ssize_t, p_uchar, p_uint, p_ulonglong, pointer, uint, ulonglong
 from cython.cimports.anytok.kernel.base.cpu import prefetch
 from cython.cimports.cpython.exc import PyErr_CheckSignals
-from cython.cimports.libc.stdlib import qsort
-from cython.cimports.libc.string import memcmp, memcpy, memset
+from cython.cimports.libc.string import memcpy, memset
 
 from anytok.errors import UnsupportedError
 
@@ -65,16 +64,6 @@ def word_is(word: pointer[Word], text: p_uchar, size: Py_ssize_t, code: uint) ->
         return same_bytes(own, text, size)
     low: ulonglong = (load_word(own) ^ load_word(text)) & KEY_MASKS[2 * size]
     return low | (load_word(own + 8) ^ load_word(text + 8)) & KEY_MASKS[2 * size + 1] == 0
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def compare_words(first: cython.p_const_void, second: cython.p_const_void) -> cython.int:
-    left: pointer[Word] = cython.cast(pointer[pointer[Word]], first)[0]
-    right: pointer[Word] = cython.cast(pointer[pointer[Word]], second)[0]
-    order: cython.int = memcmp(word_text(left), word_text(right), min(left[0].size, right[0].size))
-    return order or (1 if left[0].size > right[0].size else -1)
 
 
 @cython.cfunc
@@ -270,24 +259,6 @@ class WordCounts(WordList):
             word: pointer[Word] = other.word(index)
             self.add(word_text(word), word[0].size, word[0].code, word[0].count)
         return 0
-
-    def sort(self) -> None:
-        """Order the words by their bytes. Until then their order depends on how threads shared the text."""
-        order: Buffer = Buffer()
-        order.reserve(8 * self.length)
-        words: pointer[pointer[Word]] = cython.cast(pointer[pointer[Word]], order.data)
-        result: WordList = WordList()
-        index: Py_ssize_t
-        with cython.nogil:
-            for index in range(self.length):
-                words[index] = self.word(index)
-            qsort(words, self.length, 8, compare_words)
-            for index in range(self.length):
-                result.append(
-                    word_text(words[index]), words[index][0].size, words[index][0].code, words[index][0].count
-                )
-        self.records, self.places = result.records, result.places
-        self.fill_slots()
 
     @cython.cfunc
     def group_by_count(self) -> cython.int:
