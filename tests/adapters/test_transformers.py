@@ -332,3 +332,10 @@ def test_without_transformers_the_error_says_how_to_install_it():
 
 def test_a_numpy_integer_is_one_id():
     assert engines.ours("gpt2").to_transformers().convert_ids_to_tokens(np.int64(15496)) == "Hello"
+
+
+@pytest.mark.parametrize("ids", [-100, [-100, 5], np.array([5, -100]), [[5], [2**32]]])
+def test_what_cannot_be_an_id_is_not_passed_over(ids):
+    for tokenizer in both("gpt2"):
+        with pytest.raises(OverflowError):
+            tokenizer.decode(ids)

@@ -48,10 +48,17 @@ def test_keywords_act_as_on_the_auto_tokenizer(name, options, tmp_path):
     assert answers(ours) != answers(anytok.load(zoo.folder(name)).to_transformers())
 
 
-@pytest.mark.parametrize("keyword", ["pading_side", "do_lower_case", "language"])
+@pytest.mark.parametrize("keyword", ["pading_side", "do_lower_case", "language", "revision", "use_auth_token"])
 def test_a_keyword_that_would_do_nothing_is_refused(keyword):
     with pytest.raises(UnsupportedError, match=keyword):
         anytok.load(zoo.folder("gpt2")).to_transformers(**{keyword: True})
+
+
+def test_the_keywords_that_choose_a_class_can_stay_in_a_program():
+    tok = anytok.load(zoo.folder("gpt2"))
+    assert tok.to_transformers(use_fast=True, trust_remote_code=True).init_kwargs == tok.to_transformers().init_kwargs
+    with pytest.raises(UnsupportedError, match="use_fast=False"):
+        tok.to_transformers(use_fast=False)
 
 
 def test_the_anytok_tokenizer_follows_every_assignment():

@@ -20,6 +20,7 @@ from anytok.adapters.transformers_backend import Link, read_backend
 from anytok.adapters.transformers_calls import encode_plus
 from anytok.adapters.transformers_classes import with_behaviour_of
 from anytok.core import Core, deriving
+from anytok.errors import TokenizerError
 from anytok.formats.pieces import template
 from anytok.support.imports import LazyModule
 from anytok.tokenizer import Tokenizer
@@ -185,7 +186,14 @@ class AnytokTokenizer(SmallCalls, Parent):  # type: ignore[misc, valid-type]
         self, token_ids: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: Any = None, **_: Any
     ) -> str:
         ids = token_ids["input_ids"] if isinstance(token_ids, dict) else token_ids
-        text: str = self._link.for_decoding().decode(ids, skip_special_tokens, True)
+        ids, decode = [ids] if isinstance(ids, int) else ids, self._link.for_decoding().decode
+        try:
+            text: str = decode(ids, skip_special_tokens)
+        except TokenizerError:
+            # transformers passes over the ids beyond the vocabulary, which pad an embedding matrix, and no others.
+            text = decode(ids, skip_special_tokens, True)
+            if wrong := [id_ for id_ in ids if not 0 <= id_ < 2**32]:
+                raise OverflowError(f"{wrong[0]} can't be a token's id; replace it, or leave it out") from None
         if clean_up_tokenization_spaces is None:
             clean_up_tokenization_spaces = self.clean_up_tokenization_spaces
         return self._cleaned(text) if clean_up_tokenization_spaces else text

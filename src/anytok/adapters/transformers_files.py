@@ -11,22 +11,17 @@ from huggingface_hub import snapshot_download
 
 from anytok import export
 from anytok.adapters.transformers_settings import WHISPER_SPELLINGS
-from anytok.errors import UnsupportedError
 from anytok.loading import load
 from anytok.sources.files import CONFIGURATION_NAMES, MERGES, TEMPLATE_FOLDER, USUAL_NAMES
 from anytok.support.atomic import replace_files
 from anytok.tokenizer import Tokenizer
 
 _CACHE_OPTIONS = ("cache_dir", "local_files_only", "force_download")
-# These permit or choose code in a model's repository, and anytok runs none.
-_CODE_OPTIONS = ("trust_remote_code", "code_revision")
 
 
 def load_model(source: Any, options: dict[str, Any]) -> tuple[Tokenizer, dict[str, Any]]:
     """The tokenizer of a folder or a repository, and those `options` that do not say where its files are."""
-    options = {"name_or_path": os.fspath(source)} | {key: options[key] for key in options if key not in _CODE_OPTIONS}
-    if not options.pop("use_fast", True):
-        raise UnsupportedError("anytok gives the ids of the fast tokenizer; leave out use_fast=False")
+    options = {"name_or_path": os.fspath(source)} | options
     access = {name: options.pop(name, None) for name in ("revision", "token")}
     cache = {name: value for name in _CACHE_OPTIONS if (value := options.pop(name, None))}
     subfolder = options.pop("subfolder", None) or ""

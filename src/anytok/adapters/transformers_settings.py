@@ -26,13 +26,22 @@ _OPTIONS = {
     *("clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output", "verbose"),
     *("name_or_path", "processor_class", "tokenizer_class"),
 }
+# These permit or choose code in a model's repository, and anytok runs none.
+_CODE_OPTIONS = ("trust_remote_code", "code_revision")
+# These say where a model's files are. One that ends in "_token" must not be taken for a role, which would be saved.
+_FILE_OPTIONS = {"revision", "subfolder", "token", "use_auth_token", "hf_token"}
 # transformers writes "no limit" as a number above this.
 _NO_LIMIT = 10**20
 
 
 def keywords(tokenizer: Tokenizer, options: dict[str, Any]) -> dict[str, Any]:
     """Those for the constructor: what `tokenizer` has, overruled by the caller's `options`."""
+    options = {name: value for name, value in options.items() if name not in _CODE_OPTIONS}
+    if not options.pop("use_fast", True):
+        raise UnsupportedError("anytok gives the ids of the fast tokenizer; leave out use_fast=False")
     for name in sorted(options.keys() - _OPTIONS - KEYWORDS):
+        if name in _FILE_OPTIONS:
+            raise UnsupportedError(f"the drop-in has no keyword {name!r}; anytok.load takes revision, subfolder, token")
         if not name.endswith("_token"):
             raise UnsupportedError(f"the drop-in has no keyword {name!r}; check its spelling, or leave it out")
     spec, templates = tokenizer.spec, tokenizer.spec.chat_templates

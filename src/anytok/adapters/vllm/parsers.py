@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
+from vllm import envs
 from vllm.entrypoints.generate.base.protocol import DeltaMessage, FunctionCall
 from vllm.exceptions import VLLMValidationError
 from vllm.parser.abstract_parser import DelegatingParser
@@ -34,6 +35,8 @@ class _ChoosesReplyParser(type):
         parsers = combined.reasoning_parser_cls, combined.tool_parser_cls
         if not all(parser is None or type(parser) is _ChoosesReplyParser for parser in parsers):
             raise UnsupportedError("--tool-call-parser and --reasoning-parser must both be anytok, if one is")
+        if combined.tool_parser_cls and getattr(combined, "tool_strict_level", None):
+            raise UnsupportedError("--tool-call-parser anytok can't constrain calls; leave out --tool-strict-level")
         combined.__bases__ = (ReplyParser,)
 
 
@@ -102,13 +105,16 @@ class ReplyParser(DelegatingParser):  # type: ignore[misc]
         self._reply: Reply | None = None
 
     def set_prompt_token_ids(self, prompt_token_ids: Sequence[int]) -> None:
-        self._prompt = prompt_token_ids
+        """The Responses API goes on with one parser after each result of a built-in tool."""
+        self._prompt, self._reply = prompt_token_ids, None
 
     def adjust_request(self, request: Any) -> Any:
         try:
             self._new_reply(request)  # refuses now, rather than after generating, a format that can't be read
         except TokenizerError as error:
             raise VLLMValidationError(str(error)) from error
+        if self._may_call(request) and envs.VLLM_ENFORCE_STRICT_TOOL_CALLING:
+            _refuse_strict(request.tools)
         # Stop strings are followed through the text, which must therefore hold every token.
         request.skip_special_tokens = False
         return super().adjust_request(request)
@@ -160,9 +166,11 @@ class ReplyParser(DelegatingParser):  # type: ignore[misc]
     def _demands_call(self, request: Any) -> bool:
         return self.tool_parser is not None and request.tool_choice not in ("auto", "none", None)
 
+    def _may_call(self, request: Any) -> bool:
+        return self.tool_parser is not None and bool(request.tools) and request.tool_choice in ("auto", None)
+
     def _new_reply(self, request: Any) -> Reply:
-        tokenizer = self.model_tokenizer.anytok
-        may_call = self.tool_parser is not None and bool(request.tools) and request.tool_choice in ("auto", None)
+        tokenizer, may_call = self.model_tokenizer.anytok, self._may_call(request)
         start = partial(
             reply_stream,
             tokenizer.core,
@@ -178,6 +186,16 @@ def _schemas(tools: list[Any]) -> list[dict[str, Any]]:
     """The functions among the tools of a chat completion, or of a request to the Responses API."""
     chat_tools = [tool.model_dump(exclude_none=True) for tool in tools if hasattr(tool, "function")]
     return chat_tools or iter_response_function_tool_dicts(tools)
+
+
+def _refuse_strict(tools: list[Any]) -> None:
+    """vLLM would accept such a tool, and not hold the model to its schema."""
+    for function in (getattr(tool, "function", tool) for tool in tools):
+        if getattr(function, "strict", None):
+            raise VLLMValidationError(
+                f"--tool-call-parser anytok can't enforce the strict schema of {function.name!r} when tool_choice is"
+                ' "auto"; leave out "strict", or start the server with VLLM_ENFORCE_STRICT_TOOL_CALLING=0'
+            )
 
 
 def _served(tokenizer: Any) -> ServedTokenizer:
