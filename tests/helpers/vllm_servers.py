@@ -5,10 +5,11 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 
 import httpx
+import psutil
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -27,11 +28,13 @@ os.environ |= {
 class Server:
     """A render server, which does all that `vllm serve` does before and after generating."""
 
+    subcommand = "launch", "render"
+
     def __init__(self, log, model, *flags, **environment):
         with socket.socket() as free:
             free.bind(("127.0.0.1", 0))
             port = free.getsockname()[1]
-        command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "launch", "render", model, *flags]
+        command = [sys.executable, "-m", "vllm.entrypoints.cli.main", *self.subcommand, model, *flags]
         with open(log, "wb") as output:
             self.process = subprocess.Popen(
                 [*command, "--host", "127.0.0.1", "--port", str(port)],
@@ -51,8 +54,28 @@ class Server:
                 time.sleep(0.5)
         raise RuntimeError(f"vLLM did not start:\n{self._log.read_text()[-4000:]}")
 
+    def stop(self):
+        if self.process.poll() is None:
+            server = psutil.Process(self.process.pid)
+            for process in *server.children(recursive=True), server:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        self.process.wait()
+
     def post(self, path, **body):
         return self.client.post(path, json=body)
+
+
+class GeneratingServer(Server):
+    """`vllm serve` itself, with its engine and scheduler, on the worker of `vllm_worker`."""
+
+    subcommand = ("serve",)
+
+    def __init__(self, log, model, *flags):
+        flags += "--worker-cls", "vllm_worker.Worker", "--enforce-eager", "--max-model-len", "1024"
+        path = os.pathsep.join(filter(None, [os.path.dirname(__file__), os.environ.get("PYTHONPATH")]))
+        # The second keeps the worker in the engine's process.
+        super().__init__(log, model, *flags, PYTHONPATH=path, VLLM_ENABLE_V1_MULTIPROCESSING="0")
 
 
 @contextmanager
@@ -63,8 +86,7 @@ def running(*servers):
         yield servers
     finally:
         for server in servers:
-            server.process.kill()
-            server.process.wait()
+            server.stop()
 
 
 @cache

@@ -29,8 +29,8 @@ def tokenizer(tmp_path_factory):
     return vllm_servers.renderer(vllm_servers.MODEL, "anytok", tokenizer=str(folder)).tokenizer
 
 
-def parser_class(tokenizer, tools="anytok", reasoning="anytok"):
-    return ParserManager.get_parser(tools, reasoning, enable_auto_tools=True, tokenizer=tokenizer)
+def parser_class(tokenizer, tools="anytok", reasoning="anytok", **options):
+    return ParserManager.get_parser(tools, reasoning, enable_auto_tools=True, tokenizer=tokenizer, **options)
 
 
 def prompt_of(tokenizer, **variables):
@@ -144,12 +144,31 @@ def test_the_engine_learns_the_template_that_the_server_was_given():
 def test_what_cannot_work_is_refused(tokenizer):
     with pytest.raises(TypeError, match="need --tokenizer-mode anytok"):
         parser_class(vllm_servers.renderer(vllm_servers.MODEL, "hf").tokenizer)
-    with pytest.raises(Exception, match="must both be anytok") as caught:
-        try:
-            parser_class(tokenizer, "hermes")
-        except RuntimeError as error:  # Python 3.11 wraps it
-            raise error.__cause__ from None
-    assert isinstance(caught.value, anytok.UnsupportedError)
+    for options, reason in [({"tools": "hermes"}, "must both be"), ({"tool_strict_level": "function"}, "strict-level")]:
+        with pytest.raises(anytok.UnsupportedError, match=reason):
+            try:
+                parser_class(tokenizer, **options)
+            except RuntimeError as error:  # Python 3.11 wraps it
+                raise error.__cause__ from None
     plain = vllm_servers.renderer(vllm_servers.MODEL, "anytok").tokenizer
     with pytest.raises(VLLMValidationError, match="call"):
         parser_class(plain)(plain).adjust_request(ChatCompletionRequest(messages=turns("Cold?"), tools=TOOLS))
+
+
+def test_a_strict_schema_is_enforced_or_refused(tokenizer, monkeypatch):
+    strict = [{"type": "function", "function": TOOLS[0]["function"] | {"strict": True}}]
+    with pytest.raises(VLLMValidationError, match="strict schema of 'weather'"):
+        read(tokenizer, agents.CALL, tools=strict)
+    demanding = ChatCompletionRequest(messages=turns("Cold?"), tools=strict, tool_choice="required")
+    assert parser_class(tokenizer)(tokenizer).adjust_request(demanding).structured_outputs.json
+    monkeypatch.setenv("VLLM_ENFORCE_STRICT_TOOL_CALLING", "0")
+    assert read(tokenizer, agents.CALL, tools=strict) == (None, None, CORK)
+
+
+def test_a_new_prompt_starts_a_new_reply(tokenizer):
+    parser, request = parser_class(tokenizer)(tokenizer), ChatCompletionRequest(messages=turns("Cold?"))
+    for _ in range(2):
+        parser.set_prompt_token_ids(prompt_of(tokenizer))
+        delta = parser.parse_delta(THOUGHT + "Yes.", tokenizer.encode(THOUGHT + "Yes."), request, finished=True)
+        assert (delta.reasoning, delta.content) == ("Ask 東京.", "Yes.")
+        assert parser.count_reasoning_tokens(()) < len(tokenizer.encode(THOUGHT))
