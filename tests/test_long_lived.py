@@ -179,14 +179,14 @@ def test_memory_levels_off_under_short_lived_threads_and_tokenizers():
 
 def test_an_interrupt_while_a_thread_starts_leaves_none_at_work(monkeypatch):
     """The texts are freed as the call ends, and the checked build catches a thread that reads them later."""
-    tokenizer, start, started = engines.ours("gpt2"), threading.Thread.start, []
+    tokenizer, started = engines.ours("gpt2"), []
 
-    def start_and_interrupt(thread):
-        start(thread)
-        started.append(thread)
+    def start_and_interrupt(work, arguments):
+        started.append(threading.Thread(target=work, args=arguments))
+        started[0].start()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(threading.Thread, "start", start_and_interrupt)
+    monkeypatch.setattr("_thread.start_new_thread", start_and_interrupt)
     with pytest.raises(KeyboardInterrupt):
         tokenizer.encode_batch((letters * 200_000 for letters in ["ab", "cd", "ef", "gh"]), threads=2)
     started[0].join()

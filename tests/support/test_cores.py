@@ -1,6 +1,6 @@
 """How many threads are started, and what happens when none can be."""
 
-import threading
+import _thread
 
 import engines
 import pytest
@@ -13,8 +13,8 @@ TEXT = "Many words, and more. " * 40_000
 
 @pytest.fixture
 def started(monkeypatch):
-    threads, start = [], threading.Thread.start
-    monkeypatch.setattr(threading.Thread, "start", lambda thread: threads.append(thread) or start(thread))
+    threads, start = [], _thread.start_new_thread
+    monkeypatch.setattr(_thread, "start_new_thread", lambda *arguments: threads.append(start(*arguments)))
     return threads
 
 
@@ -22,10 +22,10 @@ def test_where_no_thread_can_start_the_caller_does_the_work(monkeypatch):
     tok = engines.ours("gpt2")
     expected = tok.encode_batch([TEXT], threads=1).tolist()
 
-    def refuse(thread):
+    def refuse(*arguments):
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(threading.Thread, "start", refuse)
+    monkeypatch.setattr(_thread, "start_new_thread", refuse)
     assert tok.encode_batch([TEXT], threads=4).tolist() == expected == [tok.encode(TEXT)]
 
 

@@ -5,6 +5,7 @@ which stays in the processor's cache. Results are given their places in order, a
 once. A result that is early waits, but its thread does not.
 """
 
+import _thread
 import time
 
 import cython
@@ -23,7 +24,6 @@ from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy
 
 from anytok.support.cores import available_cores, capped
-from anytok.support.imports import imported
 
 if not cython.compiled:
     from anytok.kernel.base.interrupts import Interrupts
@@ -174,23 +174,27 @@ class Batch:
 
     @cython.cfunc
     def run_threads(self, count: Py_ssize_t) -> cython.int:
-        """Threads last for one call, so a forked child misses none."""
-        helpers = []
+        """Threads last for one call, so a forked child misses none.
+
+        `threading` would wait for each to be running, and a busy machine may take longer over that than the batch.
+        """
+        ends = []
         index: Py_ssize_t
         try:
             for index in range(1, count):
                 self.workers.append(self.engine.take_worker(False))
                 if self.errors:
                     break
-                helper = imported("threading").Thread(target=self.take_part, args=(self.workers[index],), name="anytok")
+                end = _thread.allocate_lock()
+                end.acquire()
                 try:
-                    helper.start()
+                    _thread.start_new_thread(self.help, (self.workers[index], end))
                 except RuntimeError:
                     break  # the system allows no more threads, so those that run do all the tasks
-                helpers.append(helper)
+                ends.append(end)
             self.take_part(self.workers[0])
-            for helper in helpers:
-                helper.join()
+            for end in ends:
+                end.acquire()
         except BaseException as error:
             self.fail(error)
             self.wait_for_helpers()
@@ -207,6 +211,10 @@ class Batch:
                 time.sleep(0.001)
             except BaseException as error:
                 self.fail(error)
+
+    def help(self, worker: Worker, end: "_thread.LockType") -> None:
+        self.take_part(worker)
+        end.release()
 
     def take_part(self, worker: Worker) -> None:
         fetch_add(cython.address(self.busy), 1)
