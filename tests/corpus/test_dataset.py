@@ -166,7 +166,8 @@ def test_a_field_with_a_dot_in_its_name_goes_first_and_a_null_struct_is_bad():
         ("a.csv", b"text\none\ntwo, three\n", "row 3: it has 2 cells"),
         ("a.csv", b"text,id\none\ntwo,2\n", "row 2: it has 1 cells"),
         ("a.csv", b'text\n"one\ntwo\n', "row 2: its quotes"),
-        ("a.tsv", b'text\n"Hi," she said\n', "row 2: its quotes"),
+        ("a.tsv", b'text\n"Hi," she said\n', "row 2: its quotes.*plain-tsv"),
+        ("a.csv", b"id,text,n\n1,one,5\nTotal,,5\n", "row 3: its 'text' is empty"),
         ("a.csv", b"text\ncaf\xe9\n", "--encoding"),
         ("a.csv", b"PK\x03\x04", "workbook"),
         ("a.json", b'[{"text": "a"},\n{"text": "b"}', "line 2: it is not JSON"),
@@ -184,12 +185,33 @@ def test_what_is_ambiguous_or_damaged_is_named(name, content, message):
         list(Dataset(save({name: content})))
 
 
+def test_quotes_are_text_in_plain_tsv():
+    texts = ['"Hi," she said', '"Whole"', '"Open', 'shut"']
+    save({"a.tsv": "".join(f"{text}\t1\r\n" for text in ["text", *texts]).encode()})
+    assert list(Dataset("a.tsv", input_format="plain-tsv")) == texts
+
+
+def test_a_space_after_each_separator_is_no_part_of_the_text():
+    save({"a.csv": b'id, text, n\n1,"a, b", 5\n2, c, 6\n3, "d, e", 7\n'})
+    assert list(Dataset("a.csv")) == ["a, b", "c", "d, e"]
+
+
 def count(inputs, **options):
     return count_tokens(inputs, shards.tokenizer(), **options).documents
 
 
 def read(inputs, **options):
     return len(list(Dataset(inputs, **options)))
+
+
+@pytest.mark.parametrize("documents", [count, read])
+def test_an_option_that_no_file_has_a_use_for_is_refused(documents):
+    inputs = save({"a.jsonl": b'{"body": "a"}', "a.txt": b"a\nb", "a.parquet": parquet([{"body": "a"}])})
+    options = [{"lines": True}, {"field": "body"}, {"encoding": "cp1252"}]
+    for name, option in zip(inputs, options, strict=True):
+        with pytest.raises(TokenizerError, match=f"--{min(option)}"):
+            documents(name, **{"field": "body"} | option)
+    assert documents(inputs, lines=True, field="body", encoding="cp1252") == 4
 
 
 EMPTY = {"e.jsonl": b"", "f.jsonl": b"\r\n", "e.txt": b"", "e.csv": b"text\n", "e.json": b"[]", "e.parquet": b""}

@@ -88,6 +88,20 @@ def test_only_the_completion_is_learnt(run):
     assert shards.tokenizer("smollm2").decode(row.ids[row.mask]) == "Hello<|im_end|>"
 
 
+def test_another_role_is_taken_if_the_template_names_it_or_when_not_strict(run):
+    messages = [QUESTION | {"role": "narrator"}, ANSWER]
+    template = "{# 'narrator' #}" + shards.tokenizer("smollm2").spec.chat_templates["default"]
+    run([{"messages": messages}], chat=True, template=template)
+    run([], "loose", chat=True, strict=False)
+    assert documents("out") == documents("loose") == [expected(messages)]
+
+
+def test_an_empty_cell_is_no_answer_to_learn(run):
+    Path("a.csv").write_text("prompt,completion,system\nHi,Hello,\nHi,,\n")
+    totals = count_tokens("a.csv", shards.tokenizer("smollm2"), chat=True, skip_bad=True)
+    assert (totals.documents, [bad.line for bad in totals.skipped]) == (1, [3])
+
+
 def with_tool(name, argument):
     call = {"name": name, "arguments": {argument: "x"}}
     tool = {
@@ -119,6 +133,9 @@ def test_tools_in_json_sharegpt_and_parquet(run):
     ("record", "message"),
     [
         ({"text": "a"}, "no 'messages'.*'text'"),
+        ({"messages": [QUESTION, ANSWER, ANSWER | {"role": "Assistant"}]}, "message 2 has the role 'Assistant'"),
+        ({"messages": [QUESTION | {"role": "human"}, ANSWER]}, "role 'human'.*--no-strict"),
+        ({"messages": [QUESTION | {"mood": "calm"}, ANSWER]}, "'mood'.*--no-strict"),
         ({"messages": ["a"]}, "not JSON"),
         ({"messages": [7]}, "not a list of objects"),
         ({"conversations": [{"from": "narrator", "value": "a"}]}, "narrator"),

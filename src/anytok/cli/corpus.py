@@ -51,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     chat.add_argument("--chat", action="store_true", help="take conversations, and write their loss masks too")
     chat.add_argument("--template", help="a file of Jinja, or the name of one of the model's chat templates")
     chat.add_argument(
-        "--no-strict", dest="strict", action="store_false", help="let the template leave out parts of a message"
+        "--no-strict", dest="strict", action="store_false", help="take any role, and let the template leave parts out"
     )
 
     rows = parser.add_argument_group("rows")

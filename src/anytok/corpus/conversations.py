@@ -1,6 +1,7 @@
 """The shapes in which datasets keep a conversation."""
 
 import json
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from anytok.corpus.reading.records import member
@@ -9,6 +10,7 @@ from anytok.errors import TokenizerError
 Message = dict[str, Any]
 
 _MESSAGE_FIELDS = ("messages", "conversations", "conversation")
+_USUAL_ROLES = ("system", "developer", "user", "assistant", "tool")
 # ShareGPT's speakers, and those that LLaMA-Factory added for tools.
 _ROLES = {
     **dict.fromkeys(["human", "user"], "user"),
@@ -44,6 +46,19 @@ def read_conversation(record: dict[str, Any], field: str) -> Conversation:
             raise TokenizerError("its 'chat_template_kwargs' is not an object")
         setting["variables"] = variables
     return Conversation(messages, setting)
+
+
+def check_roles(messages: list[Message], templates: Iterable[str]) -> None:
+    """Many templates write any role as it is, so "Assistant" or "gpt" would be a turn that is never learnt."""
+    for number, message in enumerate(messages):
+        role = message["role"]
+        if role in _USUAL_ROLES or not isinstance(role, str):
+            continue
+        if not any(f"'{role}'" in template or f'"{role}"' in template for template in templates):
+            raise TokenizerError(
+                f"message {number} has the role {role[:50]!r}, which the chat template does not name "
+                f"(the usual ones are {', '.join(_USUAL_ROLES)}; --no-strict takes any)"
+            )
 
 
 def _usual_messages(record: dict[str, Any]) -> list[Message]:

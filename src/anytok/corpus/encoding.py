@@ -8,7 +8,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from anytok.core import Core
-from anytok.corpus.conversations import read_conversation
+from anytok.corpus.conversations import check_roles, read_conversation
 from anytok.corpus.documents import LEARNT, Documents
 from anytok.corpus.loss import LossMeter
 from anytok.corpus.manifest import Counts, Options
@@ -67,12 +67,18 @@ class BlockEncoder(NamedTuple):
     def _encode_chats(self, block: Block) -> Parsed[tuple[Documents, Counts]]:
         ids, lengths, learnt = array("I"), [], []
         encoders: dict[str, Any] = {}
+        templates = [self.template or "", *self.core.spec.chat_templates.values()]
 
         def encode(record: dict[str, Any]) -> bytes:
             messages, setting = read_conversation(record, self.options.field)
+            if self.options.strict:
+                check_roles(messages, templates)
             if (key := repr(setting)) not in encoders:
                 encoders[key] = self.chat_encoder(setting)
-            chat = encoders[key](messages)
+            try:
+                chat = encoders[key](messages)
+            except TokenizerError as error:
+                raise TokenizerError(_as_reason(error)) from None
             learnt.extend([slice(len(ids) + run.start, len(ids) + run.stop) for run in chat.learnt])
             ids.fromlist(chat.ids)
             lengths.append(len(chat.ids))
@@ -84,6 +90,14 @@ class BlockEncoder(NamedTuple):
         for run in learnt:
             documents.ids[run] |= LEARNT
         return Parsed((documents, counts), lines, bad)
+
+
+def _as_reason(error: TokenizerError) -> str:
+    """The advice of `chat` names its keywords, and would stand before that of the run."""
+    cause, _, advice = str(error).rpartition("; ")
+    return (
+        f"{cause} (--template can name another, and --no-strict allows it)" if "strict=False" in advice else str(error)
+    )
 
 
 def _affixed_once(documents: Documents, options: Options) -> Documents:

@@ -9,7 +9,7 @@ from anytok.corpus.driver import Driver, Means
 from anytok.corpus.manifest import File, Manifest, Receipt, Shard, Totals
 from anytok.corpus.reading.audit import Audit, BadInputError
 from anytok.corpus.reading.dataset import DEFAULT_UNIT_SIZE
-from anytok.corpus.reading.listing import Inputs, Listing, Path, distinct
+from anytok.corpus.reading.listing import Inputs, Listing, Path, check_applies, distinct
 from anytok.corpus.reading.plan import Unit
 from anytok.corpus.reading.source import Source
 from anytok.corpus.resuming import STOPPED_NAME, Plan, begin, resume
@@ -116,6 +116,8 @@ def _find(job: Job, inputs: Inputs, input_format: str | None) -> list[Source]:
             raise TokenizerError(f"{source.input.name} is plain text; --chat takes JSON, Parquet, Arrow and CSV")
         if source.input.size == 0 and not reading.as_first_version:
             Audit(0, source, reading, job.target.options.skip_bad).close()
+    if not reading.as_first_version:
+        check_applies(reading, listed)
     return listed
 
 

@@ -15,7 +15,7 @@ from anytok.corpus.encoding import BlockEncoder, Encoded
 from anytok.corpus.manifest import MANIFEST_NAME, Receipt
 from anytok.corpus.reading.blocks import Block
 from anytok.corpus.reading.plan import BLOCK_BYTES, Piece, Unit
-from anytok.corpus.unit import BlockMap, Job
+from anytok.corpus.unit import BlockMap, Job, encode_unit
 from anytok.errors import TokenizerError
 from anytok.support.cores import available_cores, capped
 from anytok.support.extras import require
@@ -39,7 +39,9 @@ def run_locally(
     """
     cores = capped(threads) if threads else available_cores()
     thread_safe = all(piece.source.is_thread_safe for unit in units for piece in unit.pieces)
-    open_units = max(1, min(len(units), max(2, cores // 2))) if thread_safe else 1
+    # Each open unit holds a window of rows, and one feeds several cores that render templates.
+    most_open = cores // 4 if job.target.options.chat and work is encode_unit else max(2, cores // 2)
+    open_units = max(1, min(len(units), most_open)) if thread_safe else 1
     blocks_ahead = max(4, 2 * cores // open_units)
     most_waiting = blocks_ahead * (2 if job.target.options.chat else 8)
     stopping, reporting = threading.Event(), threading.Lock()

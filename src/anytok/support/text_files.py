@@ -19,6 +19,8 @@ INPUT_FORMATS = {
     "arrow": (".arrow", ".feather"),
     "csv": (".csv",),
     "tsv": (".tsv", ".tab"),
+    # Its cells are never quoted, so a quotation mark is part of the text.
+    "plain-tsv": (),
     "text": (".txt", ".text", ".md"),
 }
 COLUMNAR_FORMATS = ("parquet", "arrow")

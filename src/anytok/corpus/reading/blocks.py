@@ -48,8 +48,7 @@ def read_blocks(piece: Piece, reading: Reading, block_bytes: int = BLOCK_BYTES) 
                 yield block
         else:
             text = TextIOWrapper(stream, "utf-8-sig", newline="")
-            separator = "\t" if format == "tsv" else ","
-            records = json_records(text, name) if format == "json" else csv_records(text, name, separator, reading)
+            records = json_records(text, name) if format == "json" else csv_records(text, name, format, reading)
             yield from _record_blocks(records, file, block_bytes)
         if stream is not file:
             stream.close()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from anytok.corpus.manifest import BadRecord
 from anytok.corpus.reading.audit import Audit, no_documents
 from anytok.corpus.reading.blocks import read_blocks
-from anytok.corpus.reading.listing import Inputs, Listing, distinct
+from anytok.corpus.reading.listing import Inputs, Listing, check_applies, distinct
 from anytok.corpus.reading.plan import Piece, Unit, plan_units
 from anytok.corpus.reading.records import Texts, read_texts
 from anytok.corpus.reading.source import Reading
@@ -35,6 +35,7 @@ class Dataset:
         self._reading = Reading("text" if field is None else field, bool(lines), other_encoding(encoding))
         self._skip_bad = skip_bad
         self._sources = distinct(Listing(input_format, self._reading.encoding).find(inputs))
+        check_applies(self._reading, self._sources)
         self.skipped: list[BadRecord] = []
 
     def __iter__(self) -> Iterator[str]:

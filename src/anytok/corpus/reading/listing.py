@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from anytok.corpus.manifest import Input
 from anytok.corpus.reading.blocks import content_of
-from anytok.corpus.reading.source import Source, explaining, public, version
+from anytok.corpus.reading.source import Reading, Source, explaining, public, version
 from anytok.errors import TokenizerError
-from anytok.support.text_files import INPUT_FORMATS, format_of, plain_name
+from anytok.support.text_files import COLUMNAR_FORMATS, INPUT_FORMATS, format_of, plain_name
 
 Path = str | os.PathLike[str]
 Inputs = Path | Iterable[Path]
@@ -122,6 +122,17 @@ def distinct(sources: Iterable[Source]) -> list[Source]:
     for source in sources:
         firsts.setdefault(source.identity, source)
     return list(firsts.values())
+
+
+def check_applies(reading: Reading, sources: list[Source]) -> None:
+    """An option that none of the files has a use for shows that they are not what the user takes them for."""
+    formats, name = {source.input.format for source in sources}, sources[0].input.name
+    if reading.lines and "text" not in formats:
+        raise TokenizerError(f"--lines is for text, but {name} has records; leave it out, or pass --input-format text")
+    if formats == {"text"} and reading.field not in ("", "text"):
+        raise TokenizerError(f"{name} is plain text, which has no fields; leave out --field, or pass --input-format")
+    if reading.encoding and formats.issubset(COLUMNAR_FORMATS):
+        raise TokenizerError(f"the text of {name} is always UTF-8; leave out --encoding")
 
 
 def _hidden_parts(path: str) -> int:

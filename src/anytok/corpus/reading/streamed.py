@@ -23,19 +23,21 @@ _HEADER_ROWS = 20
 _BLANKS = re.compile(r"[ \t\r\n\ufeff]*")
 
 
-def csv_records(text: TextIO, name: str, separator: str, reading: Reading) -> Records:
+def csv_records(text: TextIO, name: str, format: str, reading: Reading) -> Records:
     """Rows are counted as a spreadsheet numbers them."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_BYTES))
     lines = iter(lambda: text.readline(limits.MAX_DOCUMENT_BYTES + 1), "")
     head = list(islice(lines, _HEADER_ROWS))
     if not "".join(head).strip():
         return
-    separators = [separator, *",;\t|"]
+    separators = {"csv": [*",;\t|"], "tsv": [*"\t,;|"], "plain-tsv": ["\t"]}[format]
     if named := _SEPARATOR_LINE.fullmatch(head[0]):
         separators, head = [named[1]], head[1:]
     # A spreadsheet has no nested fields, but the JSON in a cell may.
     wanted = [reading.field, reading.field.partition(".")[0]] if reading.field else CHAT_FIELDS[:4]
     dialect, above, names = _find_header(head, separators, list(wanted), name)
+    if format == "plain-tsv":
+        dialect = {"delimiter": dialect["delimiter"], "quoting": csv.QUOTE_NONE}
     used = {*wanted, *(CHAT_FIELDS if reading.chat else ())}
     if twice := [column for column in used if column and names.count(column) > 1]:
         raise TokenizerError(f"{name} has several columns {twice[0]!r}; rename all but one")
@@ -49,10 +51,15 @@ def csv_records(text: TextIO, name: str, separator: str, reading: Reading) -> Re
                 cause = f"it has {len(cells)} cells and the header {len(names)}; a text with a separator needs quotes"
                 yield TokenizerError(cause), 0
             else:
-                record = {column: cell for column, cell in zip(names, cells, strict=False) if column in used}
-                yield record, sum(map(len, cells))
+                # An empty cell is how a table says null, as in a row of totals.
+                record = {column: cell or None for column, cell in zip(names, cells, strict=False) if column in used}
+                is_empty = not reading.chat and not any(record.values())
+                yield TokenizerError(f"its {reading.field!r} is empty") if is_empty else record, sum(map(len, cells))
     except csv.Error as error:
-        raise TokenizerError(f"{name}, row {number + 1}: its quotes do not pair up ({error}); mend the file") from None
+        hint = ", or if no cell is quoted pass --input-format plain-tsv" * (dialect["delimiter"] == "\t")
+        raise TokenizerError(
+            f"{name}, row {number + 1}: its quotes do not pair up ({error}); mend the file{hint}"
+        ) from None
 
 
 def _find_header(head: list[str], separators: list[str], wanted: list[str], name: str) -> tuple[Any, int, list[str]]:
@@ -68,7 +75,8 @@ def _find_header(head: list[str], separators: list[str], wanted: list[str], name
             filled = sum(map(bool, cells))
             # Under a title, a lone cell may as well be a text.
             if any(column in names for column in wanted) and (filled > 1 or not has_title):
-                is_spaced = filled > 1 and all(cell.startswith(" ") for cell in cells[1:] + next(rows, [])[1:2] if cell)
+                has_spaced_header = filled > 1 and all(cell.startswith(" ") for cell in cells[1:] if cell)
+                is_spaced = has_spaced_header and any(cell.startswith(" ") for cell in next(rows, [])[1:])
                 return {"delimiter": separator, "skipinitialspace": is_spaced}, above, names
             if filled > 1:
                 break
