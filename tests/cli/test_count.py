@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 import shards
@@ -56,6 +57,16 @@ def test_a_field_of_a_dataset(run):
     assert run("d/b.json") == tokens(json.dumps(rows))
     assert "no field 'body'" in run("d", "--field", "body")
     assert "are for files" in run("-", "--field", "body")
+
+
+def test_a_dataset_in_a_folder_is_read_or_pointed_out(run):
+    state = json.dumps({"_data_files": [{"filename": "a.arrow"}]})
+    save({"saved/state.json": state, "saved/dataset_info.json": "{}", "t/README.md": "About"})
+    pyarrow.feather.write_feather(table := pa.table({"text": DOCUMENTS}), "saved/a.arrow")
+    pq.write_table(table, "t/a.parquet")
+    assert run("saved") == tokens(*DOCUMENTS)
+    assert run("t") == 1 and "t/a.parquet; name it, or pass --field" in run.notes
+    assert "has no fields" in run("t/README.md", "--field", "text")
 
 
 def test_compressed_text_is_read_and_the_cause_of_other_bytes_is_named(run):

@@ -105,8 +105,8 @@ def test_a_changed_job_is_refused(run, interrupted, tmp_path, complete):
         ({"format": "nanogpt"}, "option format"),
         ({"suffix": []}, "option suffix"),
         ({"shard_size": 15_001}, "option shard_size"),
-        ({"inputs": run.inputs[::-1]}, "inputs have changed"),
-        ({"inputs": run.inputs[:1]}, r"inputs have changed \(.*b\.jsonl\.gz"),
+        ({"inputs": run.inputs[::-1]}, "inputs have changed.*out of order"),
+        ({"inputs": run.inputs[:1]}, r"inputs have changed \(.*b\.jsonl\.gz is missing"),
     ]:
         with pytest.raises(TokenizerError, match=message):
             run(**change)
@@ -114,6 +114,17 @@ def test_a_changed_job_is_refused(run, interrupted, tmp_path, complete):
     with pytest.raises(TokenizerError, match=r"inputs have changed \(.*a\.jsonl"):
         run()
     assert shards.contents(tmp_path / "out") == before
+
+
+@pytest.mark.parametrize("complete", [False, True])
+def test_a_change_that_keeps_the_size_and_time_is_noticed(run, interrupted, complete):
+    if complete:
+        run()
+    path, status = run.inputs[0], run.inputs[0].stat()
+    path.write_bytes(path.read_bytes().replace(b"a", b"b", 1))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    with pytest.raises(TokenizerError, match=r"a\.jsonl has other content"):
+        run()
 
 
 def test_an_input_that_changes_during_the_run_is_refused(run, monkeypatch):

@@ -167,6 +167,7 @@ def test_a_field_with_a_dot_in_its_name_goes_first_and_a_null_struct_is_bad():
         ("a.csv", b"text,id\none\ntwo,2\n", "row 2: it has 1 cells"),
         ("a.csv", b'text\n"one\ntwo\n', "row 2: its quotes"),
         ("a.tsv", b'text\n"Hi," she said\n', "row 2: its quotes.*plain-tsv"),
+        ("a.tsv", b'id\ttext\n1\t"Open\n2\tsize 5"\n', "row 2: either.*csv.*plain-tsv"),
         ("a.csv", b"id,text,n\n1,one,5\nTotal,,5\n", "row 3: its 'text' is empty"),
         ("a.csv", b"text\ncaf\xe9\n", "--encoding"),
         ("a.csv", b"PK\x03\x04", "workbook"),
@@ -207,7 +208,7 @@ def read(inputs, **options):
 @pytest.mark.parametrize("documents", [count, read])
 def test_an_option_that_no_file_has_a_use_for_is_refused(documents):
     inputs = save({"a.jsonl": b'{"body": "a"}', "a.txt": b"a\nb", "a.parquet": parquet([{"body": "a"}])})
-    options = [{"lines": True}, {"field": "body"}, {"encoding": "cp1252"}]
+    options = [{"lines": True}, {"field": "text"}, {"encoding": "cp1252"}]
     for name, option in zip(inputs, options, strict=True):
         with pytest.raises(TokenizerError, match=f"--{min(option)}"):
             documents(name, **{"field": "body"} | option)
@@ -257,9 +258,28 @@ def test_a_folder_of_mixed_kinds_is_ambiguous(inputs, stray):
     assert list(Dataset("data/**/*.jsonl")) == DOCUMENTS
 
 
+@pytest.mark.parametrize("inputs", ["data", "data/**/*.csv"])
+def test_what_programs_leave_behind_is_passed_over(inputs):
+    save({"data/a.csv": table(), "data/~$a.csv": b"lock", "data/__MACOSX/a.csv": b"fork", "data/.a.csv": b"?"})
+    assert list(Dataset(inputs)) == DOCUMENTS
+
+
+@pytest.mark.parametrize("names", [("train", "test"), ("train-00-of-01", "validation-00"), ("Train/0", "dev/0")])
+def test_a_folder_of_several_splits_is_ambiguous(names):
+    files = save({f"my-test/{name}.jsonl": b'{"text": "a"}' for name in names})
+    for inputs in ("my-test", "my-test/**/*.jsonl"):
+        with pytest.raises(TokenizerError, match="several splits"):
+            Dataset(inputs)
+    assert read(files) == 2
+    save({"my-test/bus.jsonl": b'{"text": "a"}'})
+    assert read("my-test") == 3
+
+
 def test_a_folder_as_datasets_saves_it():
     for split in ("train", "test"):
-        beside = {"state.json": b"{}", "dataset_info.json": b"{}", "cache-0123456789abcdef.arrow": arrow(ROWS)}
+        state = json.dumps({"_data_files": [{"filename": "data-00000-of-00001.arrow"}]}).encode()
+        beside = {"state.json": state, "dataset_info.json": b"{}", "cache-0123456789abcdef.arrow": arrow(ROWS)}
+        beside["data-00000-of-00003.arrow"] = arrow([{"text": "of an earlier save"}])
         save(
             {
                 f"d/{split}/{name}": content
@@ -267,6 +287,7 @@ def test_a_folder_as_datasets_saves_it():
             }
         )
     save({"d/dataset_dict.json": b"{}"})
-    assert list(Dataset("d/train")) == DOCUMENTS
+    assert list(Dataset("d/train")) == list(Dataset("d/train/*.arrow")) == DOCUMENTS
+    assert list(Dataset("d/train/data-00000-of-00003.arrow")) == ["of an earlier save"]
     with pytest.raises(TokenizerError, match=r"several splits \(test, train\)"):
         Dataset("d")

@@ -73,6 +73,7 @@ def test_each_conversation_has_its_ids_and_mask(run, format):
         ({"conversations": [{"from": "human", "value": QUESTION["content"]}, {"from": "gpt", "value": "Hello"}]}, []),
         ({"system": "Be brief.", "conversations": [QUESTION, ANSWER], "tools": ""}, [SYSTEM]),
         ({"messages": json.dumps([QUESTION, ANSWER]), "prompt": "Hi", "tools": []}, []),
+        ([QUESTION, ANSWER], []),
         ({"prompt": QUESTION["content"], "completion": "Hello"}, []),
         ({"prompt": [SYSTEM, QUESTION], "completion": [ANSWER]}, [SYSTEM]),
     ],
@@ -94,6 +95,34 @@ def test_another_role_is_taken_if_the_template_names_it_or_when_not_strict(run):
     run([{"messages": messages}], chat=True, template=template)
     run([], "loose", chat=True, strict=False)
     assert documents("out") == documents("loose") == [expected(messages)]
+
+
+@pytest.mark.parametrize("mark", [{"loss": False}, {"loss_scale": 0}, {"train": False}, {"masked": True}])
+def test_each_way_to_mark_an_answer_as_not_learnt(run, mark):
+    opposite = {name: not value for name, value in mark.items()}
+    run([{"conversations": [QUESTION, {"from": "gpt", "value": "No"} | mark, QUESTION, ANSWER | opposite]}], chat=True)
+    assert documents("out") == [expected([QUESTION, ANSWER | {"content": "No", "weight": 0}, QUESTION, ANSWER])]
+
+
+@pytest.mark.parametrize("field", ["data", "data.messages"])
+def test_what_stands_beside_nested_messages_goes_with_them(run, field):
+    inner = with_tool("clock", "zone") | {"system": "Be brief."}
+    run([{"data": inner}, {"data": inner, "system": "Other"}], model="qwen2.5", chat=True, field=field, skip_bad=True)
+    assert documents("out") == [expected([SYSTEM, *inner["messages"]], "qwen2.5", tools=inner["tools"])]
+
+
+def test_the_command_advises_its_own_options(run, capsys):
+    run([{"messages": [QUESTION | {"mood": "calm"}, ANSWER]}], chat=True, strict=False)
+    for model, advice in (("gpt2", "--template"), ("smollm2", "--no-strict")):
+        assert main(["corpus", "a.jsonl", "--chat", "--count-only", "-t", str(zoo.folder(model))]) == 1
+        assert advice in (error := capsys.readouterr().err) and "=" not in error
+
+
+def test_an_empty_split_is_not_passed_over(run, caplog):
+    run([{"text": "a"}], validation=1e-9)
+    assert "that split is empty" in caplog.text
+    with pytest.raises(TokenizerError, match="no row to train on"):
+        run([], "other", validation=0.999999)
 
 
 def test_an_empty_cell_is_no_answer_to_learn(run):
@@ -121,8 +150,11 @@ def test_tools_in_json_sharegpt_and_parquet(run):
         "conversations": [{"from": who, "value": what} for who, what in turns],
         "tools": json.dumps(records[1]["tools"]),
     }
-    run([*records, sharegpt], model="qwen2.5", chat=True)
-    assert documents("out") == [*rows, rows[1]]
+    calling = {"role": "assistant", "content": None, "function_call": {"name": "clock", "arguments": '{"zone": "x"}'}}
+    result = {"role": "function", "name": "clock", "content": "1"}
+    earlier = {"messages": [QUESTION, calling, result, ANSWER], "functions": records[1]["tools"]}
+    run([*records, sharegpt, earlier], model="qwen2.5", chat=True)
+    assert documents("out") == [*rows, rows[1], rows[1]]
     # Parquet gives each call the arguments of the other too, as nulls.
     pq.write_table(pa.Table.from_pylist(records), "a.parquet")
     write_shards("a.parquet", shards.tokenizer("qwen2.5"), "table", chat=True)
@@ -135,7 +167,12 @@ def test_tools_in_json_sharegpt_and_parquet(run):
         ({"text": "a"}, "no 'messages'.*'text'"),
         ({"messages": [QUESTION, ANSWER, ANSWER | {"role": "Assistant"}]}, "message 2 has the role 'Assistant'"),
         ({"messages": [QUESTION | {"role": "human"}, ANSWER]}, "role 'human'.*--no-strict"),
-        ({"messages": [QUESTION | {"mood": "calm"}, ANSWER]}, "'mood'.*--no-strict"),
+        ({"messages": [QUESTION | {"mood": "calm"}, ANSWER]}, "'mood'"),
+        ({"messages": [QUESTION, ANSWER], "chat_template_kwargs": {"thinkin": False}}, "no variable 'thinkin'"),
+        ({"messages": [QUESTION, ANSWER | {"loss_scale": 2}]}, "'loss_scale' is '2'"),
+        ({"messages": [QUESTION, ANSWER | {"train": False, "weight": 1}]}, "contradicts"),
+        ({"prompt": "Hi", "completion": None}, "'completion' is null"),
+        (QUESTION, "one message"),
         ({"messages": ["a"]}, "not JSON"),
         ({"messages": [7]}, "not a list of objects"),
         ({"conversations": [{"from": "narrator", "value": "a"}]}, "narrator"),

@@ -68,6 +68,7 @@ def test_writing_needs_a_tokenizer_but_resuming_does_not(run, capsys):
     summary = capsys.readouterr().out
     assert "tokenizer.json" in summary and "[CLS] (101)" in summary and "[SEP] (102)" in summary
     assert main(["corpus", "b.txt", "-o", "out", "--suffix", "sep"]) == 0
+    assert capsys.readouterr().out == summary
 
 
 def test_lost_text_stops_the_run(run, capsys):

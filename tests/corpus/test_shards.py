@@ -76,6 +76,17 @@ def test_damage_is_found_and_a_rerun_repairs_it(run, capsys, caplog):
     assert shards.contents(Path("out")) == whole and "written again" in caplog.text
 
 
+def test_a_check_names_the_damage_of_both_splits_and_stray_copies(run, capsys):
+    names = {shard.split: shard.files[0].name for shard in run(validation=0.5).shards}
+    copy = Path("out", names["train"].replace(".bin", " (1).bin"))
+    copy.write_bytes(Path("out", names["train"]).read_bytes())
+    assert main(["shards", "out"]) == 1 and copy.name in capsys.readouterr().err
+    for name in names.values():
+        Path("out", name).unlink()
+    assert main(["shards", "out"]) == 1 and capsys.readouterr().err.count("is missing") == 2
+    assert main(["shards", "out/train"]) == 1 and "the folder above" in capsys.readouterr().err
+
+
 def test_what_is_not_there_is_named(run):
     with pytest.raises(TokenizerError, match="folder of shards"):
         open_shards("out")

@@ -82,6 +82,7 @@ def test_datasets_finds_both_splits_and_we_read_what_it_saves(write, tmp_path):
     loaded = datasets.load_dataset(folder, cache_dir=tmp_path / "cache")
     for split in ("train", "validation"):
         assert list(loaded[split]["labels"]) == [row["labels"].tolist() for row in open_shards(folder, split)]
+    datasets.Dataset.from_list(CONVERSATIONS * 2).save_to_disk(tmp_path / "saved", num_shards=3)
     datasets.Dataset.from_list(CONVERSATIONS).save_to_disk(tmp_path / "saved", num_shards=2)
     datasets.load_from_disk(tmp_path / "saved").map(lambda record: {"more": 1})
     assert list(Dataset(tmp_path / "saved", field="messages.0.content")) == [

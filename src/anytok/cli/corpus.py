@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+import re
 import sys
 from typing import Any
 
@@ -66,6 +67,11 @@ def _affix(words: list[str] | None) -> list[str | int] | None:
     return words and [int(word) if word.isdecimal() else word for word in words]  # type: ignore[return-value]
 
 
+def _with_options(message: str) -> str:
+    """The advice of `chat` names its keywords."""
+    return re.sub(r"template=(?!\w)", "--template", message).replace("strict=False", "--no-strict")
+
+
 class _Complaints(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         complain(record.getMessage())
@@ -74,6 +80,7 @@ class _Complaints(logging.Handler):
 def run(args: argparse.Namespace) -> None:
     from anytok.cli import summary
     from anytok.corpus import Manifest, Totals, count_tokens, write_shards
+    from anytok.corpus.settings import stored_tokenizer
 
     name = args.tokenizer or (options.DEFAULT_TOKENIZER if args.count_only else None)
     if args.revision and not name:
@@ -98,11 +105,15 @@ def run(args: argparse.Namespace) -> None:
             result = count_tokens(args.inputs, tokenizer, **shared)
         else:
             result = write_shards(args.inputs, tokenizer, args.output, **shared)
+    except TokenizerError as error:
+        raise TokenizerError(_with_options(str(error))) from None
     finally:
         log.removeHandler(complaints)
     if args.json:
         options.print_json(summary.as_json(result))
         return
+    if tokenizer is None and result.tokenizer:
+        tokenizer = stored_tokenizer(result.tokenizer)
     print(summary.headline(result), *summary.details(result, tokenizer), sep="\n")
     if isinstance(result, Totals):
         print(*summary.length_lines(result.lengths), sep="\n")

@@ -24,12 +24,14 @@ if TYPE_CHECKING:
 # Git takes a file for binary if it has a NUL within this many bytes.
 BINARY_PROBE_BYTES = 8000
 SMALL_FILE_BYTES = 1 << 16
+# The files by which a folder is known as one that `datasets` has saved.
+_SAVED_DATASETS = (("state.json", "dataset_info.json"), ("dataset_dict.json",))
 _READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 class Files:
     """With --field, --lines or --input-format they are a dataset, as `corpus` reads it. Otherwise each file is one
-    text, apart from a Parquet or Arrow file that is named, and a folder is a source tree."""
+    text, apart from a Parquet or Arrow file that is named, and a folder is a source tree unless `datasets` saved it."""
 
     def __init__(self, given: list[str], args: argparse.Namespace, advice: str = "check the path") -> None:
         self._args = args
@@ -39,10 +41,11 @@ class Files:
         self._rereadable: dict[str, bool] = {}
         self._units: dict[str, tuple[Dataset, Unit]] = {}
         self._datasets: list[Dataset] = []
-        self._binaries = 0
+        self._binaries: list[str] = []
         self._bad: list[str] = []
         if sources.reads_records(args):
             self._add_dataset(given)
+            self._datasets[0].check_options()
             return
         identities: list[object] = []
         for path in given:
@@ -58,7 +61,8 @@ class Files:
                 identities += self._add_dataset([path])
                 continue
             if stat.S_ISDIR(status.st_mode):
-                identities += self._add_tree(path, status.st_dev)
+                is_saved = any(all(os.path.isfile(f"{path}/{name}") for name in names) for names in _SAVED_DATASETS)
+                identities += self._add_dataset([path]) if is_saved else self._add_tree(path, status.st_dev)
                 continue
             if stat.S_ISREG(status.st_mode) and format_of(path) in COLUMNAR_FORMATS:
                 self._add_dataset([path])
@@ -132,7 +136,7 @@ class Files:
             head = file.read(BINARY_PROBE_BYTES)
         is_wide = head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or "16" in (self._args.encoding or "")
         is_binary = (0 in head and not is_wide) or head.startswith(b"%PDF-") or compression_of(path) is not None
-        self._binaries += is_binary
+        self._binaries += [path] * is_binary
         return is_binary
 
     @contextmanager
@@ -160,10 +164,12 @@ class Files:
 
     def report(self) -> None:
         """Says what was left out, once all has been read."""
-        if self._binaries + len(self._bad) == len(self.paths):
+        if len(self._binaries) + len(self._bad) == len(self.paths):
             raise TokenizerError(self._bad[0] if self._bad else "every file is binary; to read a dataset, pass --field")
         if self._binaries:
-            complain(f"binary files left out: {self._binaries:,}")
+            data = next(filter(format_of, self._binaries), None)
+            advice = f", among them {data}; name it, or pass --field to read a dataset" if data else ""
+            complain(f"binary files left out: {len(self._binaries):,}{advice}")
         for reason in self._bad:
             complain(f"left out: {reason}")
         if skipped := [record for dataset in self._datasets for record in dataset.skipped]:

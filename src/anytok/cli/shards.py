@@ -35,21 +35,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from anytok.cli import summary
     from anytok.corpus import open_shards
+    from anytok.corpus.manifest import SPLITS
     from anytok.corpus.settings import stored_tokenizer
+    from anytok.corpus.shards import verify_splits
 
     shards = open_shards(args.folder, args.split or "train")
     manifest = shards.manifest
     tokenizer = _given_tokenizer(args, manifest) if args.tokenizer else stored_tokenizer(manifest.tokenizer)
     verifies = args.show is None if args.verify is None else args.verify
     if verifies:
-        shards.verify()
-        if manifest.options.validation and not args.split:
-            open_shards(args.folder, "validation").verify()
+        verify_splits(shards.folder, manifest, [args.split] if args.split else SPLITS)
     if args.show is None:
         if args.json:
             options.print_json(summary.as_json(manifest) | {"format": manifest.options.format, "verified": verifies})
         else:
             checked = f"{'checksums':<11}{'all right' if verifies else 'not checked'}"
+            checked += f", in the {len(shards):,} rows of {args.split}" if args.split else ""
             print(summary.headline(manifest), *summary.details(manifest, tokenizer), checked, sep="\n")
         return
     if not -len(shards) <= args.show < len(shards):

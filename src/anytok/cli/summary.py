@@ -46,6 +46,7 @@ def _facts(result: Manifest | Totals, tokenizer: Tokenizer | None) -> Iterator[t
     assert options and record
     yield "tokenizer", record.name
     if isinstance(result, Manifest):
+        yield "read", _counted(len(result.inputs), "file")
         yield "format", f"{options.format}, {options.dtype}"
     for label, ids in () if options.chat else (("prefix", options.prefix), ("suffix", options.suffix)):
         yield (

@@ -1,9 +1,11 @@
 """The shapes in which datasets keep a conversation."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from anytok.corpus.reading.columns import SETTING_FIELDS
 from anytok.corpus.reading.records import member
 from anytok.errors import TokenizerError
 
@@ -11,6 +13,8 @@ Message = dict[str, Any]
 
 _MESSAGE_FIELDS = ("messages", "conversations", "conversation")
 _USUAL_ROLES = ("system", "developer", "user", "assistant", "tool")
+# How ms-swift, axolotl and torchtune mark a message, and the value that says it is learnt.
+_LEARNING_SWITCHES = {"loss": True, "loss_scale": True, "train": True, "training": True, "masked": False}
 # ShareGPT's speakers, and those that LLaMA-Factory added for tools.
 _ROLES = {
     **dict.fromkeys(["human", "user"], "user"),
@@ -29,7 +33,14 @@ class Conversation(NamedTuple):
 
 def read_conversation(record: dict[str, Any], field: str) -> Conversation:
     """`field` names where the messages are, unless it is empty."""
-    messages = _messages(member(record, field), field) if field else _usual_messages(record)
+    if not field:
+        messages = _usual_messages(record)
+    elif isinstance(value := _parsed(member(record, field), field), dict):
+        messages, record = _usual_messages(value), _with_members(record, value)
+    else:
+        messages = _messages(value, field)
+        if field not in record:
+            record = _with_members(record, _parsed(member(record, field.rpartition(".")[0]), field))
     if len(record) == 1:
         return Conversation(messages, {})
     if system := record.get("system"):
@@ -48,9 +59,21 @@ def read_conversation(record: dict[str, Any], field: str) -> Conversation:
     return Conversation(messages, setting)
 
 
-def check_roles(messages: list[Message], templates: Iterable[str]) -> None:
+def _with_members(record: dict[str, Any], inner: Any) -> dict[str, Any]:
+    """What goes with the messages may stand beside them, in `inner`, or at the top of the record."""
+    beside = {name: inner[name] for name in SETTING_FIELDS if inner.get(name)} if isinstance(inner, dict) else {}
+    for name in beside:
+        if record.get(name) and record[name] != beside[name]:
+            raise TokenizerError(f"it has two different fields {name!r}")
+    return record | beside
+
+
+def check_names(conversation: Conversation, templates: Iterable[str]) -> None:
     """Many templates write any role as it is, so "Assistant" or "gpt" would be a turn that is never learnt."""
-    for number, message in enumerate(messages):
+    for name in conversation.setting.get("variables", ()):
+        if not any(re.search(rf"\b{re.escape(name)}\b", template) for template in templates):
+            raise TokenizerError(f"the chat template has no variable {name[:50]!r} (--no-strict allows that)")
+    for number, message in enumerate(conversation.messages):
         role = message["role"]
         if role in _USUAL_ROLES or not isinstance(role, str):
             continue
@@ -68,14 +91,23 @@ def _usual_messages(record: dict[str, Any]) -> list[Message]:
     if found and found != ["completion"]:
         return _messages(record[found[0]], found[0])
     if record.get("prompt") is None or record.get("completion") is None:
-        raise TokenizerError(
-            "it has no 'messages', no 'conversations', and no 'prompt' with a 'completion' "
-            f"(--field can name another, of {str(list(record))[:200]})"
-        )
+        raise TokenizerError(_no_messages(record))
     prompt, completion = _turns(record, "prompt", "user"), _turns(record, "completion", "assistant")
     return [
         message | {"weight": 0} if message.get("role") == "assistant" else message for message in prompt
     ] + completion
+
+
+def _no_messages(record: dict[str, Any]) -> str:
+    if "role" in record or {"from", "value"} <= record.keys():
+        return "it is one message, not a conversation (if each line is a list of them, pass --input-format jsonl)"
+    for name in (*_MESSAGE_FIELDS, "prompt", "completion"):
+        if name in record and record[name] in (None, ""):
+            return f"its {name!r} is null or empty"
+    return (
+        f"it has no 'messages', no 'conversations', and no 'prompt' with a 'completion', but {str(list(record))[:200]} "
+        "(--field can name a list of messages; a question and its answer must be named 'prompt' and 'completion')"
+    )
 
 
 def _turns(record: dict[str, Any], name: str, role: str) -> list[Message]:
@@ -84,7 +116,35 @@ def _turns(record: dict[str, Any], name: str, role: str) -> list[Message]:
 
 
 def _messages(value: Any, name: str) -> list[Message]:
-    return [message if "role" in message else _from_sharegpt(message) for message in _objects(value, name)]
+    messages = [message if "role" in message else _from_sharegpt(message) for message in _objects(value, name)]
+    if max(map(len, messages), default=0) < 3 and all("content" in message for message in messages):
+        return messages
+    if any(message.get("function_call") for message in messages):
+        messages = list(map(_with_tool_calls, messages))
+    return list(map(_with_weight, messages))
+
+
+def _with_tool_calls(message: Message) -> Message:
+    """OpenAI's earlier shape has one `function_call`, whose result has the role `function`."""
+    if message["role"] == "function":
+        return message | {"role": "tool"}
+    if not message.get("function_call") or message.get("tool_calls"):
+        return message
+    rest = {key: value for key, value in message.items() if key != "function_call"}
+    call = {"type": "function", "function": _parsed(message["function_call"], "function_call")}
+    return rest | {"tool_calls": [call]}
+
+
+def _with_weight(message: Message) -> Message:
+    for name, learns in _LEARNING_SWITCHES.items():
+        if (value := message.get(name)) is not None:
+            if value not in (0, 1):
+                raise TokenizerError(f"a message's {name!r} is {str(value)[:50]!r}, not true or false")
+            weight, earlier = int(value == learns), message.get("weight")
+            if earlier not in (None, weight):
+                raise TokenizerError(f"a message's {name!r} contradicts its weight")
+            message = {key: item for key, item in message.items() if key != name} | {"weight": weight}
+    return message
 
 
 def _from_sharegpt(turn: Message) -> Message:

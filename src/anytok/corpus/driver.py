@@ -1,5 +1,6 @@
 """Has the units of a plan done, and adds up their receipts."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Generator
 from contextlib import ExitStack, closing
@@ -15,6 +16,8 @@ from anytok.corpus.runners import Work, connected, run_locally, run_on_cluster
 from anytok.corpus.unit import Job, encode_unit, pack_tails, shuffle_unit
 from anytok.corpus.writing.folder import receipt_name
 from anytok.errors import TokenizerError
+
+log = logging.getLogger("anytok.corpus")
 
 MOST_LOSS = 0.01
 # The most characters that a byte of input is taken to hold, when a run stops early for its loss.
@@ -89,6 +92,15 @@ class Tally:
             )
         raise no_documents(totals.skipped)
 
+    def check_splits(self) -> None:
+        splits, share = {shard.split for shard in self.shards}, self.options.validation
+        if "train" not in splits:
+            raise TokenizerError(
+                f"--validation {share} leaves no row to train on; lower it, and choose an empty folder"
+            )
+        if share and "validation" not in splits:
+            log.warning(f"--validation {share} holds out no row of so little data, so that split is empty")
+
 
 class Driver(ExitStack):
     """`done` has the receipts of the units that need no repeating. It holds the connection to Ray."""
@@ -149,7 +161,7 @@ class Driver(ExitStack):
     def _confirmed(self, unit: Unit, receipt: Receipt) -> Receipt:
         """A node may have read a copy of an input, which must have the same bytes as this machine's."""
         folder = self._job.target.folder
-        if folder and receipt.reads and (index := first_difference(unit, receipt, 0)) is not None:
+        if folder and receipt.reads and (index := first_difference(unit, receipt, 0, True)) is not None:
             folder.remove([receipt_name(unit.number), *(file.name for file in receipt.files)])
             name = next(piece.source.input.name for piece in unit.pieces if piece.input == index)
             raise TokenizerError(f"a Ray worker has another version of {name}; give every node the same file")

@@ -8,12 +8,12 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from anytok.core import Core
-from anytok.corpus.conversations import check_roles, read_conversation
+from anytok.corpus.conversations import check_names, read_conversation
 from anytok.corpus.documents import LEARNT, Documents
 from anytok.corpus.loss import LossMeter
 from anytok.corpus.manifest import Counts, Options
 from anytok.corpus.reading.blocks import Block
-from anytok.corpus.reading.records import Parsed, Texts, read_objects, read_texts, utf8
+from anytok.corpus.reading.records import Parsed, Texts, read_conversations, read_texts, utf8
 from anytok.errors import TokenizerError
 from anytok.support.imports import importing
 
@@ -70,34 +70,23 @@ class BlockEncoder(NamedTuple):
         templates = [self.template or "", *self.core.spec.chat_templates.values()]
 
         def encode(record: dict[str, Any]) -> bytes:
-            messages, setting = read_conversation(record, self.options.field)
+            messages, setting = conversation = read_conversation(record, self.options.field)
             if self.options.strict:
-                check_roles(messages, templates)
+                check_names(conversation, templates)
             if (key := repr(setting)) not in encoders:
                 encoders[key] = self.chat_encoder(setting)
-            try:
-                chat = encoders[key](messages)
-            except TokenizerError as error:
-                raise TokenizerError(_as_reason(error)) from None
+            chat = encoders[key](messages)
             learnt.extend([slice(len(ids) + run.start, len(ids) + run.stop) for run in chat.learnt])
             ids.fromlist(chat.ids)
             lengths.append(len(chat.ids))
             return utf8(chat.text)
 
-        texts, lines, bad = read_objects(block, encode)
+        texts, lines, bad = read_conversations(block, encode)
         documents = Documents(np.frombuffer(ids, np.uint32), np.array(lengths, np.int32))
         counts = self.core.memo(LossMeter).measure(Texts.of(texts), documents, True)
         for run in learnt:
             documents.ids[run] |= LEARNT
         return Parsed((documents, counts), lines, bad)
-
-
-def _as_reason(error: TokenizerError) -> str:
-    """The advice of `chat` names its keywords, and would stand before that of the run."""
-    cause, _, advice = str(error).rpartition("; ")
-    return (
-        f"{cause} (--template can name another, and --no-strict allows it)" if "strict=False" in advice else str(error)
-    )
 
 
 def _affixed_once(documents: Documents, options: Options) -> Documents:

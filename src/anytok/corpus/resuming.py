@@ -46,9 +46,9 @@ def resume(job: Job, folder: Folder, found: Manifest, listed: list[Source]) -> P
             f"{folder.label} holds another run, since {change}; restore that, or choose an empty folder"
         )
 
-    def check_may_change(index: int) -> None:
+    def check_may_change(index: int, change: str = "has other content") -> None:
         if index < max(changeable, found.finished_inputs):
-            raise refusal(f"the inputs have changed ({found.inputs[index].name} is missing, different or out of order)")
+            raise refusal(f"the inputs have changed ({found.inputs[index].name} {change})")
 
     if change := _changed_setting(found, job):
         raise refusal(change)
@@ -57,7 +57,7 @@ def resume(job: Job, folder: Folder, found: Manifest, listed: list[Source]) -> P
     changeable = found.finished_inputs or (int(stopped) if stopped.isdigit() else len(found.inputs))
     kept = list(_same_inputs(found, listed))
     if is_replanned := len(kept) < len(found.inputs):
-        check_may_change(len(kept))
+        check_may_change(len(kept), _change(found.inputs[len(kept)], listed))
     addition = found.inputs[len(kept)].addition if is_replanned else found.inputs[-1].addition + 1
     known = {source.identity for source in kept}
     new = [source for source in distinct(listed) if source.identity not in known]
@@ -75,7 +75,7 @@ def resume(job: Job, folder: Folder, found: Manifest, listed: list[Source]) -> P
                 check_may_change(piece.input)
         if (receipt := receipts.get(unit.number)) is None:
             continue
-        if (index := first_difference(unit, receipt, len(kept))) is None:
+        if (index := first_difference(unit, receipt, len(kept), trusts_stamps=False)) is None:
             matched[unit.number] = receipt
         else:
             check_may_change(min(index, len(found.inputs) - 1))
@@ -90,7 +90,7 @@ def resume(job: Job, folder: Folder, found: Manifest, listed: list[Source]) -> P
     return Plan(replace(manifest, version=VERSION) if new else manifest, additions, receipts)
 
 
-def first_difference(unit: Unit, receipt: Receipt, unchanged: int) -> int | None:
+def first_difference(unit: Unit, receipt: Receipt, unchanged: int, trusts_stamps: bool) -> int | None:
     """The index of the first input that is not as the unit read it.
 
     A receipt of the first version does not say what was read, so it holds only for the first `unchanged` inputs.
@@ -100,28 +100,38 @@ def first_difference(unit: Unit, receipt: Receipt, unchanged: int) -> int | None
             (index for index in (*receipt.lines, *(piece.input for piece in unit.pieces)) if index >= unchanged), None
         )
     for piece, read in zip(unit.pieces, receipt.reads, strict=False):
-        if not _is_as_read(piece, read):
+        if not _is_as_read(piece, read, trusts_stamps):
             return min(piece.input, read.input)
     return None if len(unit.pieces) == len(receipt.reads) else min(unit.pieces[-1].input, receipt.reads[-1].input) + 1
 
 
-def _is_as_read(piece: Piece, read: Read) -> bool:
+def _is_as_read(piece: Piece, read: Read, trusts_stamps: bool) -> bool:
     now = piece.source.input
     if (piece.input, piece.start, piece.end, now.size) != (read.input, read.start, read.end, read.size):
         return False
-    return now.stamp == read.stamp or _has_checksum(piece, read.checksum)
+    return (trusts_stamps and now.stamp == read.stamp) or _is_same(piece, read.stamp, read.checksum)
 
 
 def _is_as_finished(piece: Piece, old: Input) -> bool:
-    return piece.source.input.stamp == old.stamp or _has_checksum(
-        piece, "".join(old.checksums[piece.part : piece.part + 1])
-    )
+    return _is_same(piece, old.stamp, "".join(old.checksums[piece.part : piece.part + 1]))
 
 
-def _has_checksum(piece: Piece, checksum: str) -> bool:
+def _is_same(piece: Piece, stamp: str, checksum: str) -> bool:
+    """The checksum decides where there is one, since archives and package stores give every version the same time."""
+    if not checksum:
+        return piece.source.input.stamp == stamp
     with explaining(piece.source.input.name):
         piece.source.check(piece.source.input.stamp)
-    return bool(checksum) and piece.checksum() == checksum
+    return piece.checksum() == checksum
+
+
+def _change(old: Input, listed: list[Source]) -> str:
+    namesakes = [now for now, *_ in listed if _endings(now.name)[-1] == _endings(old.name)[-1]]
+    if not namesakes:
+        return "is missing or renamed"
+    if alike := [now for now in namesakes if now.size == old.size]:
+        return "is out of order, or was modified" if alike[0].format == old.format else f"was read as {old.format}"
+    return "has another size"
 
 
 def _changed_setting(found: Manifest, job: Job) -> str | None:

@@ -1,11 +1,10 @@
 """A whole run: find the inputs, see what the folder has of them, and make the rest."""
 
-import logging
 from typing import Any
 
 from msgspec.structs import replace
 
-from anytok.corpus.driver import Driver, Means
+from anytok.corpus.driver import Driver, Means, log
 from anytok.corpus.manifest import File, Manifest, Receipt, Shard, Totals
 from anytok.corpus.reading.audit import Audit, BadInputError
 from anytok.corpus.reading.dataset import DEFAULT_UNIT_SIZE
@@ -19,8 +18,6 @@ from anytok.corpus.writing.folder import Folder
 from anytok.corpus.writing.outlets import Target
 from anytok.errors import TokenizerError
 from anytok.tokenizer import Tokenizer
-
-log = logging.getLogger("anytok.corpus")
 
 
 def write_shards(
@@ -66,7 +63,7 @@ def write_shards(
         begun = found if found and (found.complete or folder.shard_files() or folder.receipts()) else None
         loaded = choose_tokenizer(tokenizer, begun)
         job = _job(loaded, request, folder, begun)
-        listed = _find(job, inputs, input_format)
+        listed = _find(job, inputs, input_format, field)
         with folder.locked():
             plan = resume(job, folder, begun, listed) if begun else _claim(job, folder, loaded, listed)
             manifest = folder.replace_manifest(found, plan.manifest)
@@ -86,7 +83,7 @@ def count_tokens(
         raise TypeError(f"count_tokens() got an unexpected keyword argument {min(unknown)!r}")
     request, means = _read(defaults | options | {"allow_loss": True})
     job = _job(choose_tokenizer(tokenizer, None), request, None, None)
-    [units] = begin(job, _find(job, inputs, input_format)).additions
+    [units] = begin(job, _find(job, inputs, input_format, request.field)).additions
     with Driver(job, means, {}) as driver:
         tally = driver.run(units)
     tally.check_not_empty()
@@ -106,7 +103,7 @@ def _job(tokenizer: Tokenizer, request: Request, folder: Folder | None, begun: M
     return Job(encoder, Target(folder, encoder.options, describe(tokenizer), {}))
 
 
-def _find(job: Job, inputs: Inputs, input_format: str | None) -> list[Source]:
+def _find(job: Job, inputs: Inputs, input_format: str | None, field: str | None) -> list[Source]:
     """What can be seen to be wrong without reading a file is refused before any work is done."""
     folder, reading = job.target.folder, job.reading
     listing = Listing(input_format, reading.encoding, as_first_version=reading.as_first_version)
@@ -117,7 +114,7 @@ def _find(job: Job, inputs: Inputs, input_format: str | None) -> list[Source]:
         if source.input.size == 0 and not reading.as_first_version:
             Audit(0, source, reading, job.target.options.skip_bad).close()
     if not reading.as_first_version:
-        check_applies(reading, listed)
+        check_applies(listed, reading, field)
     return listed
 
 
@@ -165,6 +162,7 @@ def _with_addition(manifest: Manifest, driver: Driver, folder: Folder, units: li
         raise
     if not manifest.shards:
         tally.check_not_empty()
+        tally.check_splits()
     addition = manifest.inputs[manifest.finished_inputs].addition
     finished = sum(item.addition <= addition for item in manifest.inputs)
     grown = replace(

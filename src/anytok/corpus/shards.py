@@ -1,6 +1,7 @@
 """Reads the shards of a folder, in any of the formats."""
 
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -83,25 +84,15 @@ class Shards(Sequence[Row]):
 
     def verify(self) -> bool:
         """Reads every file of the split. Raises a `TokenizerError` that names those whose checksum is wrong."""
-        with explaining(self.folder.label):
-            faults = self.folder.faults([file for shard in self.shards for file in shard.files])
-        if faults:
-            raise self._damage(faults)
+        verify_splits(self.folder, self.manifest, [self.split])
         return True
-
-    def _damage(self, faults: dict[str, str]) -> TokenizerError:
-        listed = [f"{name} {fault}" for name, fault in faults.items()]
-        more = f" and {len(listed) - 10:,} more files too" * (len(listed) > 10)
-        return TokenizerError(
-            f"in {self.folder.label}, {', '.join(listed[:10])}{more}; run `anytok corpus` again as before to repair it"
-        )
 
     def _open(self, number: int) -> "_Binary | _Parquet":
         shard, options = self.shards[number], self.manifest.options
         for file in shard.files:
             path = self.folder.path_of(file.name)
             if not self.folder.system.exists(path) or self.folder.system.size(path) != file.size:
-                raise self._damage(self.folder.faults([file]))
+                raise _damage(self.folder, self.folder.faults([file]))
         return (_Parquet if options.format == "parquet" else _Binary)(self.folder, shard, options)
 
 
@@ -114,6 +105,26 @@ def open_shards(folder: str | os.PathLike[str], split: str = "train") -> Shards:
     if split == "validation" and not manifest.options.validation:
         raise TokenizerError(f"{place.label} has no validation split; write one with --validation")
     return Shards(place, manifest, split)
+
+
+def verify_splits(folder: Folder, manifest: Manifest, splits: Sequence[str]) -> None:
+    """Other readers take every file that looks like a shard, so a stray copy would be trained on twice."""
+    files = [file for shard in manifest.shards if shard.split in splits for file in shard.files]
+    with explaining(folder.label):
+        if faults := folder.faults(files):
+            raise _damage(folder, faults)
+        present = {name for place in ("", *splits) for name in folder.names(place)} - {file.name for file in files}
+    if strays := sorted(name for name in present if re.search(r"(^|/)[^./]*shard-\d{6}-\d{5}", name)):
+        raise TokenizerError(f"in {folder.label}, {_some(strays)} must be moved away, since the run did not write that")
+
+
+def _damage(folder: Folder, faults: dict[str, str]) -> TokenizerError:
+    listed = _some([f"{name} {fault}" for name, fault in faults.items()])
+    return TokenizerError(f"in {folder.label}, {listed}; run `anytok corpus` again as before to repair it")
+
+
+def _some(files: list[str]) -> str:
+    return ", ".join(files[:10]) + f" and {len(files) - 10:,} more files too" * (len(files) > 10)
 
 
 Parts = tuple[NDArray[Any], NDArray[np.bool_] | None, NDArray[np.int64] | None]

@@ -17,10 +17,8 @@ from anytok.support.text_files import compression_of
 _MOST_ROWS = 2048
 _TEXT_TYPES = ("string", "large_string", "binary", "large_binary", "null")
 # The columns that a conversation can be in, and those that go with it.
-CHAT_FIELDS = (
-    *("messages", "conversations", "conversation", "prompt", "completion"),
-    *("system", "tools", "functions", "documents", "chat_template_kwargs"),
-)
+SETTING_FIELDS = ("system", "tools", "functions", "documents", "chat_template_kwargs")
+CHAT_FIELDS = ("messages", "conversations", "conversation", "prompt", "completion", *SETTING_FIELDS)
 
 
 class Columnar:

@@ -35,11 +35,16 @@ class Dataset:
         self._reading = Reading("text" if field is None else field, bool(lines), other_encoding(encoding))
         self._skip_bad = skip_bad
         self._sources = distinct(Listing(input_format, self._reading.encoding).find(inputs))
-        check_applies(self._reading, self._sources)
+        self._field = field
         self.skipped: list[BadRecord] = []
 
     def __iter__(self) -> Iterator[str]:
+        self.check_options()
         return (text for texts in self.batches() for text in texts.strings())
+
+    def check_options(self, *others: "Dataset") -> None:
+        """Refuses an option that no file has a use for, here or in `others`, which were given the same options."""
+        check_applies([source for data in (self, *others) for source in data._sources], self._reading, self._field)
 
     @property
     def size(self) -> int:

@@ -1,10 +1,13 @@
 """From paths, globs, folders and URLs to a list of files."""
 
+import json
 import os
 import re
 import stat
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import fsspec
@@ -20,11 +23,11 @@ from anytok.support.text_files import COLUMNAR_FORMATS, INPUT_FORMATS, format_of
 Path = str | os.PathLike[str]
 Inputs = Path | Iterable[Path]
 
-# What stands beside the data in a dataset's folder. `datasets` keeps the results of `map` there, as cache-*.arrow.
-_NOT_DATA = re.compile(
-    r"(README|LICEN[CS]E)(\.md|\.txt)?|_SUCCESS|_(common_)?metadata|dataset_(infos?|dict)\.json"
-    r"|cache-[0-9a-f]{16}\w*\.arrow|Thumbs\.db|desktop\.ini|__MACOSX"
-)
+# What stands beside the data in a dataset's folder, though a glob such as *.md may mean it.
+_NOT_DATA = re.compile(r"(README|LICEN[CS]E)(\.md|\.txt)?|_SUCCESS|_(common_)?metadata|dataset_(infos?|dict)\.json")
+# What programs leave behind, and no wildcard means. `datasets` keeps the results of `map` as cache-*.arrow.
+_HIDDEN = re.compile(r"\.(?!\.?$).*|~\$.*|cache-[0-9a-f]{16}\w*\.arrow|Thumbs\.db|desktop\.ini|__MACOSX", re.DOTALL)
+_SPLIT = re.compile(r"(?<![a-z])(?:(train)(?:ing)?|test|val(?:id(?:ation)?)?|dev|eval)(?![a-z])", re.IGNORECASE)
 _NOT_ONE_RECORD_A_LINE = re.compile(rb"\s*(\[|\{[ \t]*[\r\n])")
 
 
@@ -46,12 +49,15 @@ class Listing(NamedTuple):
             with explaining(public(pattern)):
                 system, path = fsspec.url_to_fs(pattern) if "://" in pattern else (LocalFileSystem(), pattern)
                 paths = list(self._expand(system, path)) if path else []
+                if paths != [path]:
+                    paths = _without_stale_arrow(system, paths)
                 described = {each: self._describe(system, each) for each in dict.fromkeys(paths)}
             found = [described[each] for each in paths]
             if not found:
                 raise TokenizerError(f"found no input file at {public(pattern)!r}; check the path")
             if not self.as_first_version:
                 _check_one_kind(public(pattern), found)
+                _check_one_split(public(pattern), found)
             sources += found
         if not sources:
             raise TokenizerError("there are no inputs; name at least one file or folder")
@@ -65,7 +71,7 @@ class Listing(NamedTuple):
         takes_all = not self.as_first_version and not path.rpartition("/")[2].strip("*")
         for match in sorted(system.glob(path)):
             # As in a shell, a wildcard passes over hidden names.
-            is_hidden = _hidden_parts(match) > _hidden_parts(system._strip_protocol(path))
+            is_hidden = self._hidden_parts(match) > self._hidden_parts(system._strip_protocol(path))
             if not is_hidden and not (takes_all and _is_beside_data(system, match)):
                 yield from self._walk(system, match, ())
 
@@ -86,8 +92,12 @@ class Listing(NamedTuple):
                 f"{public(path)} holds several splits ({choices}); name the folder of each one to read"
             )
         for entry, name in zip(entries, names, strict=True):
-            if not name.startswith(".") and not _is_beside_data(system, entry):
+            if not self._hidden_parts(name) and not _is_beside_data(system, entry):
                 yield from self._walk(system, entry, (*above, real))
+
+    def _hidden_parts(self, path: str) -> int:
+        hidden = filter(_HIDDEN.fullmatch, path.split("/"))
+        return sum(part.startswith(".") or not self.as_first_version for part in hidden)
 
     def _describe(self, system: Any, path: str) -> Source:
         identity: tuple[object, ...]
@@ -104,7 +114,7 @@ class Listing(NamedTuple):
         if found is None:
             raise TokenizerError(
                 f"the name of {name} does not say that it is JSON, Parquet, Arrow, CSV or text; "
-                "pass --input-format, or leave the file out"
+                "leave it out with a glob such as '*.jsonl', or if it is data pass --input-format"
             )
         printable = name.encode(errors="backslashreplace").decode()
         source = Source(Input(printable, found, *version(system, path)), system, path, identity)
@@ -124,19 +134,34 @@ def distinct(sources: Iterable[Source]) -> list[Source]:
     return list(firsts.values())
 
 
-def check_applies(reading: Reading, sources: list[Source]) -> None:
+def check_applies(sources: list[Source], reading: Reading, field: str | None) -> None:
     """An option that none of the files has a use for shows that they are not what the user takes them for."""
     formats, name = {source.input.format for source in sources}, sources[0].input.name
     if reading.lines and "text" not in formats:
         raise TokenizerError(f"--lines is for text, but {name} has records; leave it out, or pass --input-format text")
-    if formats == {"text"} and reading.field not in ("", "text"):
-        raise TokenizerError(f"{name} is plain text, which has no fields; leave out --field, or pass --input-format")
+    if formats == {"text"} and field is not None:
+        raise TokenizerError(
+            f"{name} is plain text, which has no fields; leave out --field, or for a table pass --input-format tsv"
+        )
     if reading.encoding and formats.issubset(COLUMNAR_FORMATS):
         raise TokenizerError(f"the text of {name} is always UTF-8; leave out --encoding")
 
 
-def _hidden_parts(path: str) -> int:
-    return sum(part.startswith(".") and part not in (".", "..") for part in path.split("/"))
+def _without_stale_arrow(system: Any, paths: list[str]) -> list[str]:
+    """`datasets` leaves the files of an earlier save in the folder, and lists the present ones in state.json."""
+    saved = cache(partial(_saved_files, system))
+
+    def is_stale(folder: str, name: str) -> bool:
+        return name.endswith(".arrow") and (names := saved(folder)) is not None and name not in names
+
+    return [path for path in paths if not is_stale(*path.rpartition("/")[::2])]
+
+
+def _saved_files(system: Any, folder: str) -> set[str] | None:
+    if not _is_beside_data(system, state := f"{folder}/state.json") or not system.exists(state):
+        return None
+    with explaining(public(state)):
+        return {file["filename"] for file in json.loads(system.cat_file(state))["_data_files"]}
 
 
 def _is_beside_data(system: Any, path: str) -> bool:
@@ -159,4 +184,18 @@ def _check_one_kind(pattern: str, sources: list[Source]) -> None:
         raise TokenizerError(
             f"{pattern} holds files of several kinds, such as {first} and {second}; "
             f"name those to read with a glob, such as '**/*{os.path.splitext(plain_name(first))[1]}'"
+        )
+
+
+def _check_one_split(pattern: str, sources: list[Source]) -> None:
+    """Test data must not slip into a training set. It goes by the names, if each of them has that of a split."""
+    names = [source.input.name for source in sources]
+    parts = [name.split("/") for name in names]
+    shared = sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*parts, strict=False)))
+    splits = [_SPLIT.search("/".join(each[shared:])) for each in parts]
+    examples = {bool(split[1]): name for split, name in zip(splits, names, strict=True) if split}
+    if all(splits) and len(examples) > 1:
+        raise TokenizerError(
+            f"{pattern} holds several splits, such as {examples[True]} and {examples[False]}; "
+            "name each one to read as an input of its own"
         )

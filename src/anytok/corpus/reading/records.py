@@ -84,9 +84,15 @@ def read_texts(block: Block, field: str, use: Callable[[Texts], T]) -> Parsed[T]
         return Parsed(use(Texts.of(each.content)), each.lines, each.bad)
 
 
-def read_objects(block: Block, use: Callable[[dict[str, Any]], T]) -> Parsed[list[T]]:
-    """What `use` makes of each of a block's records. One for which it raises a `TokenizerError` is bad."""
-    return _each(block, lambda record: use(_object(_json(record) if block.kind == "jsonl" else record)))
+def read_conversations(block: Block, use: Callable[[dict[str, Any]], T]) -> Parsed[list[T]]:
+    """What `use` makes of each record, of which a list of messages is one too. One for which it raises a `TokenizerError` is bad."""
+
+    def read(record: Any) -> T:
+        value = _json(record) if block.kind == "jsonl" else record
+        is_turns = isinstance(value, list) and value and isinstance(value[0], dict) and {"role", "from"} & {*value[0]}
+        return use({"messages": value} if is_turns else _object(value, block))
+
+    return _each(block, read)
 
 
 def member(record: dict[str, Any], field: str) -> Any:
@@ -187,12 +193,12 @@ def _each(block: Block, read: Callable[[Any], T]) -> Parsed[list[T]]:
 
 def _text(block: Block, field: str, record: Any) -> bytes:
     if block.kind == "jsonl":
-        text = _string(field, _json(record, "replace"))
+        text = _string(field, _json(record, "replace"), block)
         # Like Arrow, mind invalid bytes only where they are in the text.
-        if "\ufffd" in text and text != _string(field, _json(record, "ignore")):
+        if "\ufffd" in text and text != _string(field, _json(record, "ignore"), block):
             record.decode()
     else:
-        text = record.decode() if isinstance(record, bytes) else _string(field, record)
+        text = record.decode() if isinstance(record, bytes) else _string(field, record, block)
     return utf8(text)
 
 
@@ -217,16 +223,16 @@ def _json(line: bytes, errors: str = "strict") -> Any:
         raise TokenizerError("it is nested too deeply") from None
 
 
-def _object(record: Any) -> dict[str, Any]:
-    if isinstance(record, list):
+def _object(record: Any, block: Block) -> dict[str, Any]:
+    if isinstance(record, list) and block.kind == "jsonl":
         raise TokenizerError("it is a JSON array, not an object (if that is the whole file, pass --input-format json)")
     if not isinstance(record, dict):
         raise TokenizerError("it is not a JSON object")
     return record
 
 
-def _string(field: str, record: Any) -> str:
-    text = member(_object(record), field)
+def _string(field: str, record: Any, block: Block) -> str:
+    text = member(_object(record, block), field)
     if not isinstance(text, str):
         raise TokenizerError(f"its {field!r} is {'null' if text is None else 'not a string'}")
     return text

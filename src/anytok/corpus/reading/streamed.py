@@ -42,9 +42,12 @@ def csv_records(text: TextIO, name: str, format: str, reading: Reading) -> Recor
     if twice := [column for column in used if column and names.count(column) > 1]:
         raise TokenizerError(f"{name} has several columns {twice[0]!r}; rename all but one")
     least = max(at for at, column in enumerate(names) if column) + 1
-    number = 0
+    number, may_be_plain = 0, format == "tsv"
     try:
         for number, cells in enumerate(csv.reader(chain(head, lines), strict=True, **dialect), 1):
+            if may_be_plain and "\n" in (row := "\t".join(cells)):
+                _check_one_row(row, len(cells), f"{name}, row {number}")
+                may_be_plain = False
             if number <= above + 1 or not any(map(str.strip, cells)):
                 yield None, 0
             elif len(cells) < least or any(cells[len(names) :]):
@@ -56,10 +59,18 @@ def csv_records(text: TextIO, name: str, format: str, reading: Reading) -> Recor
                 is_empty = not reading.chat and not any(record.values())
                 yield TokenizerError(f"its {reading.field!r} is empty") if is_empty else record, sum(map(len, cells))
     except csv.Error as error:
+        cause = "a cell is too long" if "limit" in str(error) else "its quotes do not enclose whole cells"
         hint = ", or if no cell is quoted pass --input-format plain-tsv" * (dialect["delimiter"] == "\t")
+        raise TokenizerError(f"{name}, row {number + 1}: {cause}; mend the file{hint}") from None
+
+
+def _check_one_row(row: str, cells: int, place: str) -> None:
+    """If quotation marks were text, each of its lines would be a whole row. One that is not shows that they quote."""
+    if all(line.count("\t") == cells - 1 for line in row.split("\n")):
         raise TokenizerError(
-            f"{name}, row {number + 1}: its quotes do not pair up ({error}); mend the file{hint}"
-        ) from None
+            f"{place}: either a quoted cell has several lines, or a quotation mark is text; "
+            "pass --input-format csv if cells may be quoted, or plain-tsv if none is"
+        )
 
 
 def _find_header(head: list[str], separators: list[str], wanted: list[str], name: str) -> tuple[Any, int, list[str]]:

@@ -200,7 +200,9 @@ def read_manifest(folder: str | os.PathLike[str]) -> Manifest:
     """The manifest of a folder of shards."""
     place = Folder(folder)
     if (manifest := place.manifest()) is None:
-        raise TokenizerError(f"cannot read {place.label}/{MANIFEST_NAME} (No such file); name a folder of shards")
+        is_split = place.label.rpartition("/")[2] in SPLITS
+        advice = "for a split, name the folder above it" if is_split else "name a folder of shards"
+        raise TokenizerError(f"cannot read {place.label}/{MANIFEST_NAME} (No such file); {advice}")
     return manifest
 
 
