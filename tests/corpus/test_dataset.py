@@ -264,6 +264,15 @@ def test_what_programs_leave_behind_is_passed_over(inputs):
     assert list(Dataset(inputs)) == DOCUMENTS
 
 
+@pytest.mark.parametrize("documents", [count, read])
+def test_a_folder_as_spark_leaves_it(documents):
+    save({"d/part-0.parquet": parquet(ROWS), "d/_temporary/0/part-0.parquet": parquet(ROWS), "d/_started_1": b""})
+    pq.write_table(pa.Table.from_pylist(ROWS)[:0], "d/part-1.parquet")
+    assert documents("d") == len(ROWS)
+    with pytest.raises(TokenizerError, match="no document"):
+        documents("d/part-1.parquet")
+
+
 @pytest.mark.parametrize("names", [("train", "test"), ("train-00-of-01", "validation-00"), ("Train/0", "dev/0")])
 def test_a_folder_of_several_splits_is_ambiguous(names):
     files = save({f"my-test/{name}.jsonl": b'{"text": "a"}' for name in names})

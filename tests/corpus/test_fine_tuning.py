@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 import shards
@@ -74,6 +75,7 @@ def test_each_conversation_has_its_ids_and_mask(run, format):
         ({"system": "Be brief.", "conversations": [QUESTION, ANSWER], "tools": ""}, [SYSTEM]),
         ({"messages": json.dumps([QUESTION, ANSWER]), "prompt": "Hi", "tools": []}, []),
         ([QUESTION, ANSWER], []),
+        ({"prompt": json.dumps([SYSTEM, QUESTION]), "completion": json.dumps([ANSWER]), "label": True}, [SYSTEM]),
         ({"prompt": QUESTION["content"], "completion": "Hello"}, []),
         ({"prompt": [SYSTEM, QUESTION], "completion": [ANSWER]}, [SYSTEM]),
     ],
@@ -116,6 +118,36 @@ def test_the_command_advises_its_own_options(run, capsys):
     for model, advice in (("gpt2", "--template"), ("smollm2", "--no-strict")):
         assert main(["corpus", "a.jsonl", "--chat", "--count-only", "-t", str(zoo.folder(model))]) == 1
         assert advice in (error := capsys.readouterr().err) and "=" not in error
+
+
+def test_an_answer_that_looks_like_messages_stays_text(run):
+    run([{"prompt": QUESTION["content"], "completion": (answer := json.dumps([ANSWER]))}], chat=True)
+    assert documents("out") == [expected([QUESTION, ANSWER | {"content": answer}])]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_a_record_that_is_marked_as_bad_is_not_learnt(run, name):
+    table = pa.table({"prompt": [*"abc"], "completion": [*"xyz"], "label": [True, False, True], "weight": [1, 1, 0]})
+    (pyarrow.csv.write_csv if name == "a.csv" else pq.write_table)(table, name)
+    totals = count_tokens(name, shards.tokenizer("smollm2"), chat=True)
+    assert (totals.documents, totals.nothing_to_learn) == (1, 2)
+
+
+def test_a_template_in_a_file_of_jinja_or_json(run):
+    template = shards.tokenizer("smollm2").spec.chat_templates["default"].replace("helpful", "terse")
+    Path("t.jinja").write_text(template, "utf-8-sig", newline="\r\n")
+    Path("t.json").write_text(json.dumps({"chat_template": template}))
+    for given in ("t.jinja", Path("t.json")):
+        assert not run([[QUESTION, ANSWER]], chat=True, template=given).without_stop_token
+        assert documents("out") == [expected([QUESTION, ANSWER], template=template)]
+    with pytest.raises(TokenizerError, match="JSON without one chat_template"):
+        run([], chat=True, template="out/manifest.json")
+
+
+def test_answers_that_never_stop_are_pointed_out(run, caplog):
+    template = shards.tokenizer("smollm2").spec.chat_templates["default"]
+    assert run([[QUESTION, ANSWER]], model="gpt2", chat=True, template=template).without_stop_token == 1
+    assert "won't learn to stop" in caplog.text
 
 
 def test_an_empty_split_is_not_passed_over(run, caplog):
@@ -173,6 +205,7 @@ def test_tools_in_json_sharegpt_and_parquet(run):
         ({"messages": [QUESTION, ANSWER | {"train": False, "weight": 1}]}, "contradicts"),
         ({"prompt": "Hi", "completion": None}, "'completion' is null"),
         (QUESTION, "one message"),
+        ({"prompt": repr([QUESTION]), "completion": repr([ANSWER])}, "not JSON"),
         ({"messages": ["a"]}, "not JSON"),
         ({"messages": [7]}, "not a list of objects"),
         ({"conversations": [{"from": "narrator", "value": "a"}]}, "narrator"),

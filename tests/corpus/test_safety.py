@@ -56,8 +56,9 @@ def test_the_prefix_is_the_models_own(run, name, prefix):
 
 
 def test_templated_text_gets_no_second_bos_or_eos(run):
-    rows = run(["<s>Hi</s>", "Hi"], shards.tokenizer("llama-2"), parse_special=True)
-    assert [(row[0], row.count(1), row[-1], row.count(2)) for row in rows] == [(1, 1, 2, 1)] * 2
+    rows = run(["<s>Hi</s>", "Hi", "<s>Hi</s>\n"], shards.tokenizer("llama-2"), parse_special=True)
+    assert [(row[0], row.count(1), row.count(2)) for row in rows] == [(1, 1, 1)] * 3
+    assert rows[0][-1] == rows[1][-1] == 2
 
 
 def test_writing_needs_a_tokenizer_but_resuming_does_not(run, capsys):

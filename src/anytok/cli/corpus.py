@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import os
 import re
 import sys
 from typing import Any
@@ -14,7 +13,7 @@ from anytok.support.terminal import complain
 
 _PASSED_ON = (
     *("format", "shard_size", "parse_special", "chat", "strict", "max_length", "overlong", "pack", "shuffle"),
-    *("validation", "allow_loss", "threads", "ray"),
+    *("validation", "template", "allow_loss", "threads", "ray"),
 )
 
 
@@ -86,13 +85,9 @@ def run(args: argparse.Namespace) -> None:
     if args.revision and not name:
         raise TokenizerError("--revision is that of a tokenizer; name it with -t")
     tokenizer = None if name is None else anytok.load(name, revision=args.revision)
-    template = args.template
-    if template and os.path.isfile(template):
-        template = "".join(sources.read_file(template, None))
     shared: dict[str, Any] = {
         **{name: getattr(args, name) for name in _PASSED_ON},
         **sources.dataset_options(args),
-        "template": template,
         "prefix": _affix(args.prefix),
         "suffix": _affix(args.suffix),
         "progress": sources.shows_progress(args),

@@ -128,6 +128,11 @@ class Driver(ExitStack):
                 to_come -= unit.size
                 if not (allow_loss or self._means.allow_loss):
                     tally.check_loss(to_come)
+        if count := tally.totals.without_stop_token:
+            log.warning(
+                f"in {count:,} of the conversations, the last answer ends with no EOS or control token, so the model "
+                "won't learn to stop; check that the tokenizer has the template's markers"
+            )
         number = units[-1].number + 1
         if runs := tuple(run for receipt in receipts for run in receipt.runs):
             shares = max(1, -(-sum(receipt.input_bytes for receipt in receipts) // job.target.options.shard_size))

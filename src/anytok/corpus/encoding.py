@@ -8,7 +8,8 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from anytok.core import Core
-from anytok.corpus.conversations import check_names, read_conversation
+from anytok.core.controls import control_tokens
+from anytok.corpus.conversations import check_names, find_conversation
 from anytok.corpus.documents import LEARNT, Documents
 from anytok.corpus.loss import LossMeter
 from anytok.corpus.manifest import Counts, Options
@@ -50,7 +51,20 @@ class BlockEncoder(NamedTuple):
         lengths = np.diff(np.frombuffer(starts, np.int64)).astype(np.int32)
         documents = Documents(np.frombuffer(ids, np.uint32).astype(options.dtype), lengths)
         counts = self.core.memo(LossMeter).measure(texts, documents, options.parse_special)
-        return _affixed_once(documents, options) if options.parse_special else documents, counts
+        return self._affixed_once(texts, documents) if options.parse_special else documents, counts
+
+    def _affixed_once(self, texts: Texts, documents: Documents) -> Documents:
+        """A text that is already templated may have its own BOS or EOS, and a line end after that."""
+        prefix, suffix, bounds = self.options.prefix, self.options.suffix, documents.bounds
+        spelt = {id_: name for name, id_ in self.core.special_ids.items()}
+        ending = "".join(spelt[id_] for id_ in suffix) if spelt.keys() >= set(suffix) else None
+        starts, ends = bounds[:-1].copy(), bounds[1:].copy()
+        for index, (start, end) in enumerate(pairwise(bounds.tolist())):
+            own = documents.ids[start + len(prefix) : end - len(suffix)]
+            is_closed = own[len(own) - len(suffix) :].tolist() == suffix
+            starts[index] += len(prefix) * (own[: len(prefix)].tolist() == prefix)
+            ends[index] -= len(suffix) * (is_closed or bool(ending and texts[index].rstrip().endswith(ending)))
+        return documents.slices(starts, ends - starts)
 
     def chat_encoder(self, setting: dict[str, Any]) -> Any:
         with importing:
@@ -65,18 +79,20 @@ class BlockEncoder(NamedTuple):
             raise TokenizerError(str(error)) from None
 
     def _encode_chats(self, block: Block) -> Parsed[tuple[Documents, Counts]]:
-        ids, lengths, learnt = array("I"), [], []
+        ids, lengths, learnt, unclosed = array("I"), [], [], list[bool]()
+        stops = self.core.memo(_stop_ids)
         encoders: dict[str, Any] = {}
         templates = [self.template or "", *self.core.spec.chat_templates.values()]
 
         def encode(record: dict[str, Any]) -> bytes:
-            messages, setting = conversation = read_conversation(record, self.options.field)
+            messages, setting = conversation = find_conversation(record, self.options.field)
             if self.options.strict:
                 check_names(conversation, templates)
             if (key := repr(setting)) not in encoders:
                 encoders[key] = self.chat_encoder(setting)
             chat = encoders[key](messages)
             learnt.extend([slice(len(ids) + run.start, len(ids) + run.stop) for run in chat.learnt])
+            unclosed.extend(stops.isdisjoint(chat.ids[run.start : run.stop][-3:]) for run in chat.learnt[-1:])
             ids.fromlist(chat.ids)
             lengths.append(len(chat.ids))
             return utf8(chat.text)
@@ -84,20 +100,14 @@ class BlockEncoder(NamedTuple):
         texts, lines, bad = read_conversations(block, encode)
         documents = Documents(np.frombuffer(ids, np.uint32), np.array(lengths, np.int32))
         counts = self.core.memo(LossMeter).measure(Texts.of(texts), documents, True)
+        counts.without_stop_token = sum(unclosed)
         for run in learnt:
             documents.ids[run] |= LEARNT
         return Parsed((documents, counts), lines, bad)
 
 
-def _affixed_once(documents: Documents, options: Options) -> Documents:
-    """A text that is already templated may have its own BOS or EOS."""
-    before, after, bounds = len(options.prefix), len(options.suffix), documents.bounds
-    starts, ends = bounds[:-1].copy(), bounds[1:].copy()
-    for index, (start, end) in enumerate(pairwise(bounds.tolist())):
-        own = documents.ids[start + before : end - after]
-        starts[index] += before * (own[:before].tolist() == options.prefix)
-        ends[index] -= after * (own[len(own) - after :].tolist() == options.suffix)
-    return documents.slices(starts, ends - starts)
+def _stop_ids(core: Core) -> set[int | None]:
+    return {core.roles.eos, *(token.id for token in control_tokens(core))}
 
 
 def _select(documents: Documents, options: Options, counts: Counts) -> Documents:

@@ -110,6 +110,7 @@ class Counts(Struct, kw_only=True):
     dropped: int = 0
     truncated: int = 0
     nothing_to_learn: int = 0
+    without_stop_token: int = 0
     left_over_tokens: int = 0
 
     def add(self, other: "Counts") -> None:

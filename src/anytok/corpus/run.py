@@ -34,7 +34,7 @@ def write_shards(
     suffix: Affix | None = None,
     parse_special: bool = False,
     chat: bool = False,
-    template: str | None = None,
+    template: Path | None = None,
     strict: bool = True,
     max_length: int | None = None,
     overlong: Overlong | None = None,

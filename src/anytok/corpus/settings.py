@@ -23,6 +23,7 @@ from anytok.errors import TokenizerError, UnsupportedError
 from anytok.export.differences import DIFFERENCES
 from anytok.loading import load
 from anytok.support.options import check_choice, check_count
+from anytok.support.text_files import read_template
 from anytok.tokenizer import Tokenizer
 
 Affix = Iterable[str | int]
@@ -44,7 +45,7 @@ class Request(NamedTuple):
     skip_bad: bool
     parse_special: bool
     chat: bool
-    template: str | None
+    template: Path | None
     strict: bool
     max_length: int | None
     overlong: Overlong | None
@@ -117,8 +118,9 @@ def prepare(tokenizer: Tokenizer, request: Request, begun: Options | None) -> Bl
         )
     rules = begun.rules if begun else VERSION
     core, templates = tokenizer.core, None
+    template = None if request.template is None else _template(request.template, core)
     if request.chat:
-        templates = sha256(repr((request.template, sorted(core.spec.chat_templates.items()))).encode()).hexdigest()
+        templates = sha256(repr((template, sorted(core.spec.chat_templates.items()))).encode()).hexdigest()
     else:
         prefix = begun.prefix if request.prefix is None and begun and rules == 1 else request.prefix
         core = _framed(tokenizer, prefix, request.suffix, rules, request.parse_special)
@@ -146,12 +148,19 @@ def prepare(tokenizer: Tokenizer, request: Request, begun: Options | None) -> Bl
         shuffle=None if request.shuffle is None else check_count("shuffle", request.shuffle),
         validation=float(request.validation) if request.validation else None,
     )
-    encoder = BlockEncoder(core, options, request.template)
+    encoder = BlockEncoder(core, options, template)
     # What cannot work fails now, and what takes time is done once, before any worker is forked.
     core.memo(LossMeter)
     if request.chat:
         encoder.chat_encoder({})
     return encoder
+
+
+def _template(given: Path, core: Core) -> str:
+    """One of the model's templates goes before a file of that name. Anything else is taken for Jinja."""
+    if isinstance(given, str) and (given in core.spec.chat_templates or not os.path.isfile(given)):
+        return given
+    return read_template(given)
 
 
 def _check(request: Request) -> None:

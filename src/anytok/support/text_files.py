@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
+import os
 import re
 import sys
 
@@ -79,6 +80,24 @@ def check_start(head: bytes, name: str, encoding: str | None) -> None:
         raise TokenizerError(f"{name} is {next(kind for start, kind in _SIGNATURES.items() if head.startswith(start))}")
     if _is_wide(head[:256]) and not codecs.lookup(encoding or "utf-8").name.startswith(("utf-16", "utf-32")):
         raise TokenizerError(f"{name} is UTF-16 or binary; if it is text, name its encoding, as in --encoding utf-16")
+
+
+def read_template(path: str | os.PathLike[str]) -> str:
+    """A chat template, from a file of Jinja or from JSON such as a tokenizer_config.json."""
+    import json
+
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read()
+    except UnicodeError:
+        raise TokenizerError(f"{path} is not UTF-8; save the template as that") from None
+    try:
+        settings = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    if not isinstance(settings, dict) or not isinstance(template := settings.get("chat_template"), str):
+        raise TokenizerError(f"{path} is JSON without one chat_template; name a file of Jinja")
+    return template
 
 
 def is_plain(content: bytes) -> bool:

@@ -36,6 +36,8 @@ class Audit:
             return
         if self.skipped:
             raise self._error(f"every record is bad, starting with {self._first_bad()}; mend the file, or leave it out")
+        if self._input.format == "parquet" and self._input.size:
+            return  # Its footer shows that it is whole, and Spark writes such a file for a partition without rows.
         if not self._skip_bad:
             raise self._error(f"{self._input.name} is empty; leave it out, or pass --skip-bad")
         self.skipped.append(BadRecord(self._index, self._input.name, 1, "the file is empty"))

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from anytok.chat.records import CHAT_FIELDS
 from anytok.corpus.reading.source import Reading, Source
 from anytok.errors import TokenizerError
 from anytok.support import lfs
@@ -16,9 +17,6 @@ from anytok.support.text_files import compression_of
 # A column that repeats its texts is stored in far fewer bytes than it has once read.
 _MOST_ROWS = 2048
 _TEXT_TYPES = ("string", "large_string", "binary", "large_binary", "null")
-# The columns that a conversation can be in, and those that go with it.
-SETTING_FIELDS = ("system", "tools", "functions", "documents", "chat_template_kwargs")
-CHAT_FIELDS = ("messages", "conversations", "conversation", "prompt", "completion", *SETTING_FIELDS)
 
 
 class Columnar:

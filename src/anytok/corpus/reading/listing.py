@@ -26,7 +26,10 @@ Inputs = Path | Iterable[Path]
 # What stands beside the data in a dataset's folder, though a glob such as *.md may mean it.
 _NOT_DATA = re.compile(r"(README|LICEN[CS]E)(\.md|\.txt)?|_SUCCESS|_(common_)?metadata|dataset_(infos?|dict)\.json")
 # What programs leave behind, and no wildcard means. `datasets` keeps the results of `map` as cache-*.arrow.
-_HIDDEN = re.compile(r"\.(?!\.?$).*|~\$.*|cache-[0-9a-f]{16}\w*\.arrow|Thumbs\.db|desktop\.ini|__MACOSX", re.DOTALL)
+_HIDDEN = re.compile(
+    r"(?s)\.(?!\.?$).*|~\$.*|Thumbs\.db|desktop\.ini|__MACOSX"
+    r"|_temporary|_(started|committed)_\w+|cache-[0-9a-f]{16}\w*\.arrow"
+)
 _SPLIT = re.compile(r"(?<![a-z])(?:(train)(?:ing)?|test|val(?:id(?:ation)?)?|dev|eval)(?![a-z])", re.IGNORECASE)
 _NOT_ONE_RECORD_A_LINE = re.compile(rb"\s*(\[|\{[ \t]*[\r\n])")
 

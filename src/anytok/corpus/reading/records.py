@@ -85,7 +85,7 @@ def read_texts(block: Block, field: str, use: Callable[[Texts], T]) -> Parsed[T]
 
 
 def read_conversations(block: Block, use: Callable[[dict[str, Any]], T]) -> Parsed[list[T]]:
-    """What `use` makes of each record, of which a list of messages is one too. One for which it raises a `TokenizerError` is bad."""
+    """What `use` makes of each record, or list of messages. One for which it raises a `TokenizerError` is bad."""
 
     def read(record: Any) -> T:
         value = _json(record) if block.kind == "jsonl" else record

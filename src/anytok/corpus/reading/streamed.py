@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import Any, TextIO
 
 from anytok import limits
-from anytok.corpus.reading.columns import CHAT_FIELDS
+from anytok.chat.records import CHAT_FIELDS
 from anytok.corpus.reading.source import Reading
 from anytok.errors import TokenizerError
 
