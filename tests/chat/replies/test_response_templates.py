@@ -1,5 +1,7 @@
 """Replies beside transformers' `parse_response`."""
 
+import ast
+import json
 import random
 
 import pytest
@@ -30,6 +32,24 @@ def check(tok, chat_template, declared, templates):
 @pytest.mark.parametrize("name", DECLARED)
 def test_each_kind_of_call(name):
     check(stand_in(CHAT[name]), CHAT[name], DECLARED[name], [DECLARED[name]])
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "((), (1), (1,), ('a', [2], ), ((1, 2)))",
+        "[.5, 1., +1, -1_000, 0xff, 1E3]",
+        '''["", \'\', """""", """a "b" ""c\n\\n\\""""]''',
+        "{'''it's''': '''\n'''}",
+    ],
+)
+def test_python_calls_take_pythons_literals(value):
+    tok, field = stand_in(CHAT["json"]), {"open": "<a>", "close": "</a>", "content": "python-call-list"}
+    transform = {"type": "function", "function": {"name": "{name}", "arguments": "{arguments}"}}
+    declared = declaration(field | {"transform": transform, "transform_each": True})
+    ids = [id_ for char in f"<a>[f(a={value}, b=1)]</a>" for id_ in tok.encode(char, False)]
+    message = parse(tok, ids, template=declared)
+    assert json.dumps(message["tool_calls"][0]["function"]["arguments"]["a"]) == json.dumps(ast.literal_eval(value))
 
 
 @pytest.mark.parametrize(

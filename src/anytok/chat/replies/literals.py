@@ -1,8 +1,10 @@
 """Reads a value that is written as JSON, as Python or in a dialect between them, and writes it as JSON meanwhile."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from json.encoder import encode_basestring as quoted
 from typing import Any, NamedTuple
 
@@ -13,6 +15,8 @@ MAX_DEPTH = 100
 _SCALAR = re.compile(r"[\w.+-]{0,1000}")
 _JSON_SCALAR = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _PYTHON_SCALARS = {"True": "true", "False": "false", "None": "null"}
+# For each quote: the rest of a triple one that opens a string, and one that may close it.
+_QUOTE_RUNS = {quote: (re.compile(f"{quote}{{0,2}}"), re.compile(f"{quote}{{0,3}}")) for quote in "\"'"}
 _BARE_KEY = word_before(":,{}[]\"'")
 # Most keys and names have no escape, and are read in one step.
 _UNCLOSED = rf'\s{{0,64}}+"([^"\\\0-\x1f{MARKS}]{{0,{MAX_WORD}}}+)'
@@ -26,7 +30,7 @@ _PYTHON_LETTERS = {"\\'": "'", "\\a": "\a", "\\v": "\v", "\\0": "\0"}
 
 
 class Dialect(NamedTuple):
-    # Single quotes, Python's escapes and constants, line breaks in strings, and a comma after the last item.
+    # Python's quotes, escapes, constants, numbers and tuples, line breaks in strings, and a comma after the last item.
     python: bool = False
     bare_keys: bool = False
     # What opens and what closes a string in which nothing is escaped.
@@ -66,7 +70,8 @@ class Literals:
 
     def whole(self) -> Parser[Any]:
         """The next value as Python's."""
-        if not self._syntax.verbatim and (text := (yield from self._cursor.group(*_PLAIN_STRING))) is not None:
+        has_other_quotes = self._dialect.python or self._dialect.quotes
+        if not has_other_quotes and (text := (yield from self._cursor.group(*_PLAIN_STRING))) is not None:
             return text
         parts: list[str] = []
         yield from self.value(parts.append)
@@ -77,9 +82,10 @@ class Literals:
         char = yield from cursor.char()
         if char in self._syntax.initials:
             yield from self._string(char, sink)
-        elif char not in "[{":
+        elif char not in ("[{(" if self._dialect.python else "[{"):
             word = yield from cursor.word(_SCALAR)
-            word = _PYTHON_SCALARS.get(word, word) if self._dialect.python else word
+            if self._dialect.python and not _JSON_SCALAR.fullmatch(word):
+                word = _PYTHON_SCALARS.get(word) or _python_number(word)
             if not _JSON_SCALAR.fullmatch(word):
                 cursor.fail("a value")
             sink(word)
@@ -87,14 +93,27 @@ class Literals:
             cursor.fail(f"at most {MAX_DEPTH} levels of lists and objects")
         elif char == "{":
             yield from self.object(sink, lambda _: self.value(sink, depth + 1))
-        else:
+        elif char == "[":
             sink("[")
-            more = yield from self._open("]")
-            while more:
-                yield from self.value(sink, depth + 1)
-                if more := (yield from self._go_on("]")):
-                    sink(", ")
-            sink("]")
+            yield from self._items(sink, depth, "]", (yield from self._open("]")))
+        elif not (yield from self._open(")")):
+            sink("[]")
+        else:
+            # Only a comma after the first value makes a tuple.
+            first: list[str] = []
+            yield from self.value(first.append, depth + 1)
+            is_tuple = (yield from cursor.char()) == ","
+            more = yield from self._go_on(")")
+            sink("[" * is_tuple + "".join(first) + ", " * more)
+            if is_tuple:
+                yield from self._items(sink, depth, ")", more)
+
+    def _items(self, sink: Sink, depth: int, closer: str, more: bool) -> Parser[None]:
+        while more:
+            yield from self.value(sink, depth + 1)
+            if more := (yield from self._go_on(closer)):
+                sink(", ")
+        sink("]")
 
     def object(self, sink: Sink, member: Callable[[str], Parser[None]]) -> Parser[None]:
         """`member` reads the value of each key."""
@@ -154,15 +173,26 @@ class Literals:
         elif char in syntax.escaped:
             cursor.at += 1
             sink('"')
-            while (other := (yield from cursor.run(syntax.escaped[char], sink))) != char:
+            opening = 1
+            if self._dialect.python:
+                opening += len((yield from cursor.word(_QUOTE_RUNS[char][0])))
+            # Two quotes are a whole string.
+            while opening != 2:
+                other = yield from cursor.run(syntax.escaped[char], sink)
+                if other == char and opening == 1:
+                    cursor.at += 1
+                    break
                 if other in syntax.breaks:
                     cursor.fail("the end of the string")
-                if other == "\\":
+                if other == char:
+                    if len(quotes := (yield from cursor.word(_QUOTE_RUNS[char][1]))) == opening:
+                        break
+                    sink(quoted(quotes)[1:-1])
+                elif other == "\\":
                     sink(self._as_json((yield from cursor.word(_ESCAPE))))
                 else:
                     cursor.at += 1
                     sink(quoted(cursor.spelt(other))[1:-1])
-            cursor.at += 1
         else:
             cursor.fail_peek("a value")
         sink('"')
@@ -176,6 +206,16 @@ class Literals:
             return json.dumps(chr(int(escape[2:], 16)))[1:-1]
         # Python keeps the backslash of an escape that it doesn't know.
         return quoted(_PYTHON_LETTERS.get(escape, escape))[1:-1]
+
+
+def _python_number(word: str) -> str:
+    """Such as `.5`, `+1`, `1_000` or `0xff` as JSON. Anything else comes back as it is."""
+    with suppress(ValueError):
+        return str(int(word, 0))
+    with suppress(ValueError):
+        if not word.lstrip("+-").isdecimal() and math.isfinite(number := float(word)):
+            return repr(number)
+    return word
 
 
 def read_literal(text: str, syntax: Syntax, spellings: Mapping[int, str] | None = None) -> tuple[Any, int]:
