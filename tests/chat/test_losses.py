@@ -182,6 +182,14 @@ def test_no_content_is_empty_content_where_the_template_needs_one():
     assert "\nnan\n" in load("qwen3").chat([ASKED, calling(call()), result(float("nan"))]).text
 
 
+def test_a_call_without_content_is_closed_all_the_same():
+    source = chatml("{% for c in m.tool_calls %}{{ c.function | tojson }}{% endfor %}{{ m.content }}")
+    source = source.replace("<|im_end|>", "{% if m.content is defined %}<|im_end|>{% endif %}")
+    for tok, template in (load("smollm2"), source), (stock("Apertus-8B-Instruct"), None):
+        bare, whole = ([ASKED, *[calling(call(), content=content), result()] * 2] for content in (None, ""))
+        assert tok.chat(bare, template=template).text == tok.chat(whole, template=template).text
+
+
 @pytest.mark.parametrize(
     ("name", "wanted"),
     [

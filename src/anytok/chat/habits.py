@@ -158,6 +158,8 @@ class Habits:
             tried = ([question, _calling(blank, as_text), *sequel] for as_text in (False, True))
             return not any(self._render(messages, self.variables) for messages in tried)
 
+        if content is None and self._closes_only_with_content(question):
+            given = {"content": ""}
         blanks = [given] if content else sorted([given, *_BLANKS], key=fails)
         for blank in blanks:
             from_dict, from_text = text(blank, False), text(blank, True)
@@ -168,6 +170,20 @@ class Habits:
             if from_dict or from_text:
                 return blank, bool(from_text)
         return blanks[0], is_text
+
+    def _closes_only_with_content(self, question: Message) -> bool:
+        """Whether a call that has no content leaves its own turn open, or the results before it."""
+
+        def text(*messages: Message) -> str:
+            output = self._render([question, *messages], self.variables)
+            return output.text if output else ""
+
+        calls = _calling({}, False), _calling({"content": ""}, False)
+        before = calls[1], probes.result()
+        bare, whole = (text(*before, call) for call in calls)
+        history = text(*before)
+        is_cut = len(bare.rstrip()) < len(whole.rstrip()) and whole.startswith(bare)
+        return bool(bare) and (is_cut or (whole.startswith(history) and not bare.startswith(history)))
 
     def _tells_results_by(self, field: str) -> bool:
         """Whether the text shows what this field of a result holds, by writing it or by ordering the results."""

@@ -81,25 +81,20 @@ class Reader:
         results = list(takewhile(lambda message: message["role"] in RESULT_ROLES, following))
         calls = messages[number]["tool_calls"]
         ids, names = [call.get("id") for call in calls], [call.get("function", call).get("name") for call in calls]
-        for field, keys in ("tool_call_id", ids), ("name", names):
-            places = {key: at for at, key in enumerate(keys) if isinstance(key, str | int)}
-            order = [places.get(key, -1) if isinstance(key := each.get(field), str | int) else -1 for each in results]
-            if len(places) < len(calls) or -1 in order or len(set(order)) < len(order):
-                continue
-            if order == (in_turn := list(range(len(order)))) or self._habits.tells_results_by(field):
-                return
-            if sorted(order) != in_turn:
-                if self._strict:
-                    stray = next(at for at in in_turn if order[at] != at)
-                    raise TokenizerError(
-                        f"message {number + 1 + stray} answers tool call {order[stray]} of message {number}, but the"
-                        " chat template pairs results with calls by their order; give one result for each call, or"
-                        " pass strict=False"
-                    )
-                return
+        keys = {"tool_call_id": ids, "name": names}
+        orders = {field: order for field in keys if (order := _places(results, field, keys[field]))}
+        order, in_turn = next(iter(orders.values()), None), list(range(len(results)))
+        if order is None or order == in_turn or any(map(self._habits.tells_results_by, orders)):
+            return
+        if sorted(order) == in_turn:
             for place, result in zip(order, results, strict=True):
                 messages[number + 1 + place] = result
-            return
+        elif self._strict:
+            stray = next(at for at in in_turn if order[at] != at)
+            raise TokenizerError(
+                f"message {number + 1 + stray} answers tool call {order[stray]} of message {number}, but the chat"
+                " template pairs results with calls by their order; give one result for each call, or pass strict=False"
+            )
 
     def _message(self, given: Any, number: int, is_last: bool) -> Message:
         fields = plain(given)
@@ -280,6 +275,13 @@ class Reader:
             if (lost := self._habits.media_left_out(role, kinds, is_last)) is not None:
                 raise left_out(number, f"part {lost} ({kinds[lost]!r})")
         return parts
+
+
+def _places(results: list[Message], field: str, keys: list[Any]) -> list[int] | None:
+    """The index of each result's call, if `field` holds one of the calls' `keys` and that tells them all apart."""
+    places = {key: at for at, key in enumerate(keys) if isinstance(key, str | int)}
+    order = [places[key] for each in results if isinstance(key := each.get(field), str | int) and key in places]
+    return order if len(places) == len(keys) and len(set(order)) == len(results) else None
 
 
 def _without_gaps(message: Message) -> Message:
