@@ -79,6 +79,19 @@ def test_transformers_sees_after_a_save_what_it_saw_before(name, tmp_path):
         assert_equal(tok, auto(saved), folders.TEXTS[-30:])
 
 
+def test_a_save_is_refused_where_the_models_class_would_split_text_in_another_way(tmp_path):
+    folder = write(tmp_path / "run", {"config.json": {"model_type": "qwen2"}, "tokenizer_config.json": "{"})
+    foreign, own = (anytok.load(model(tmp_path / name, name)) for name in ("GPT2", "Qwen2"))
+    with pytest.raises(anytok.UnsupportedError, match="model-class"):
+        foreign.save(folder)
+    assert not (folder / "tokenizer.json").exists()
+    foreign.save(folder, accept=["model-class"])
+    assert auto(folder)(folders.TEXTS)["input_ids"] != foreign(folders.TEXTS)["input_ids"]
+    own.save(tmp_path / "classless")
+    anytok.load(tmp_path / "classless").save(folder)
+    assert_equal(own, auto(folder))
+
+
 def test_whispers_spellings_are_kept(tmp_path):
     folder = write(model(tmp_path / "a", "Whisper"), {"normalizer.json": {"colour": "color"}})
     anytok.load(folder).with_tokens(["<Tool>"]).save(tmp_path / "b")

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 
 from anytok.errors import TokenizerError
 from anytok.export import added_tokens, components
-from anytok.export.config import configuration, conventions
+from anytok.export.config import configuration, conventions, is_rebuilt
 from anytok.export.differences import DIFFERENCES, InexactExportError, refuse_unless_accepted
 from anytok.export.models import model_json
 from anytok.sources.files import SPELLINGS, Files
@@ -30,10 +30,7 @@ def differences(spec: Spec) -> list[str]:
 
 def tokenizer_json(spec: Spec, accept: Iterable[str] = ()) -> str:
     """The text of a tokenizer.json. Raises `InexactExportError` if it would differ in a way that is not accepted."""
-    found: set[str] = set()
-    document = _document(spec, found)
-    refuse_unless_accepted(found, accept)
-    return msgspec.json.encode(document).decode()
+    return _accepted_json(spec, set(), accept).decode()
 
 
 def save(spec: Spec, folder: str | os.PathLike[str], accept: Iterable[str] = (), *, overwrite: bool = True) -> None:
@@ -46,10 +43,12 @@ def save(spec: Spec, folder: str | os.PathLike[str], accept: Iterable[str] = (),
         raise TokenizerError(f"{folder} is the name of a file, and a tokenizer is saved as several; name a folder")
     path = os.path.join(folder, "tokenizer.json")
     settings = json.dumps(configuration(spec), indent=2, ensure_ascii=False).encode() + b"\n"
-    contents = {path: tokenizer_json(spec, accept).encode(), os.path.join(folder, "tokenizer_config.json"): settings}
+    contents = {os.path.join(folder, "tokenizer_config.json"): settings}
     if spec.english_spellings:
         contents[os.path.join(folder, SPELLINGS)] = spec.english_spellings
     try:
+        found = {"model-class"} if is_rebuilt(spec, path) else set()
+        contents = {path: _accepted_json(spec, found, accept)} | contents
         os.makedirs(folder, exist_ok=True)
         contents |= _template_files(spec, Files(path))
         for name, content in contents.items():
@@ -58,6 +57,12 @@ def save(spec: Spec, folder: str | os.PathLike[str], accept: Iterable[str] = (),
         replace_files(contents)
     except OSError as error:
         raise TokenizerError(f"cannot write to {folder} ({error.strerror}); choose another folder") from error
+
+
+def _accepted_json(spec: Spec, found: set[str], accept: Iterable[str]) -> bytes:
+    document = _document(spec, found)
+    refuse_unless_accepted(found, accept)
+    return msgspec.json.encode(document)
 
 
 def _document(spec: Spec, found: set[str]) -> dict[str, Any]:

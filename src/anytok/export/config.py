@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from anytok.export import added_tokens
-from anytok.formats.huggingface import families
-from anytok.formats.huggingface.configuration import OWN_KEY
+from anytok.formats.huggingface import auto, families
+from anytok.formats.huggingface.configuration import OWN_KEY, Configuration
 from anytok.formats.huggingface.declared import LISTED_KEY, ROLE_ORDER
 from anytok.formats.huggingface.settings import departures
+from anytok.sources.files import Files
 from anytok.spec import Spec
 
 _GENERIC = "PreTrainedTokenizerFast"
@@ -63,6 +64,19 @@ def configuration(spec: Spec) -> dict[str, Any]:
     # With this, any special_tokens_map.json or added_tokens.json that lies in the folder no longer counts.
     settings["added_tokens_decoder"] = {str(id): asdict(entry) for id, entry in added.items() if id not in unlisted}
     return settings
+
+
+def is_rebuilt(spec: Spec, path: str) -> bool:
+    """Whether a config.json beside `path` makes AutoTokenizer take a class that splits text in another way."""
+    present = Files(path)
+    # The other files are about to be replaced, and may be damaged.
+    present.companions = {name: other for name, other in present.companions.items() if name == "config.json"}
+    model = Configuration(present).model
+    name = auto.choose(_GENERIC, model, remote_code=False, byte_level=spec.is_byte_level)
+    if families.FAMILIES.get(name) in (None, families.of(spec)):
+        return False
+    theirs = replace(spec, settings=spec.settings | {"tokenizer_class": name})
+    return bool({"normalizers", "pre-tokenizers"}.intersection(departures(theirs)))
 
 
 def _class_name(spec: Spec, lists_all: bool) -> str:

@@ -16,6 +16,7 @@ DIFFERENCES = {
     "added-token-matching": "added tokens that overlap, or that take in white space, match differently",
     "added-token-ids": "an added token cannot keep its id, or shares it with another",
     "pipeline": "a step that tokenizer.json lacks is replaced by the nearest that it has, or left out",
+    "model-class": "beside this config.json, AutoTokenizer takes the model's class, which splits text in another way",
     "decoding": "some added tokens decode to other text",
 }
 
