@@ -13,7 +13,7 @@ from anytok._kernel import Segmenter
 from anytok.compiler.models import compile_model
 from anytok.core import Core
 from anytok.spec import BPE, Spec, WordLevel
-from anytok.spec.byte_alphabet import unspell
+from anytok.training.outline import BYTE_TOKENS
 
 MODELS = ["gpt2", "roberta", "modernbert", "llama-2", "llama-3", "qwen3", "bert", "t5"]
 RANKED = ["llama-2-sp", "llama-3-meta", "tiktoken/r50k_base.tiktoken"]
@@ -21,10 +21,9 @@ RANKED = ["llama-2-sp", "llama-3-meta", "tiktoken/r50k_base.tiktoken"]
 
 def unreachable(new, first):
     """The new tokens that the merges do not make of their own text."""
-    by_bytes = new.spec.is_byte_level
-    model = Segmenter(compile_model(replace(new.spec.model, ignore_merges=False), by_bytes))
+    model = Segmenter(compile_model(replace(new.spec.model, ignore_merges=False), False))
     tokens = enumerate(new.spec.model.vocab[first:], first)
-    return [token for id_, token in tokens if model.ids_of(unspell(token) if by_bytes else token.encode()) != [id_]]
+    return [token for id_, token in tokens if model.ids_of(token.encode()) != [id_]]
 
 
 @pytest.mark.parametrize("name", MODELS + RANKED)
@@ -45,6 +44,24 @@ def test_old_ids_stay_and_new_tokens_are_used(name):
     assert sum(id_ >= old.vocab_size for id_ in ids) > len(ids) / 5
     if old.spec.model.unk_id not in old.encode(text):
         assert new.decode(ids) == old.decode(old.encode(text, parse_special=True))
+
+
+@pytest.mark.parametrize("name", ["llama-2-sp", "t5"])
+def test_what_could_be_saved_exactly_still_can(name):
+    old = load(name)
+    new = anytok.extend(old, prose(), 2500)
+    text = "".join(" " * length + word for length, word in enumerate(prose(1)[1].split()[:40]))
+    assert saved(new).encode(text).ids == new.encode(text)
+    plain = "".join(" " * length + "of" for length in range(70))
+    assert new.encode(plain) == old.encode(plain)
+
+
+def test_no_new_token_merges_a_byte_token():
+    vocab = ["<unk>", *BYTE_TOKENS, *"<>0x41y"]
+    model = BPE(vocab, ranks=[0] * len(vocab), unk_id=0, byte_fallback=True)
+    new = anytok.extend(anytok.Tokenizer(Core.of(Spec(model), "")), ["y<0x41>", "y<0x41", "yyyy"], 7)
+    assert "y<0x41" in new.spec.model.vocab
+    assert new.encode("yA") == [vocab.index("y"), vocab.index("<0x41>")]
 
 
 def test_extending_continues_training():

@@ -10,6 +10,7 @@ import families
 import generated
 import pytest
 import tokenizers
+import zoo
 from engines import of_spec
 
 import anytok
@@ -160,6 +161,15 @@ def test_the_map_spells_each_new_token(name):
     spelt = {id_: row for id_, row in enumerate(rows) if id_ >= old.vocab_size and old.spec.model.unk_id not in row}
     assert len(spelt) > 100
     assert all(b"".join(map(old.token_bytes, row)) == new.token_bytes(id_) for id_, row in spelt.items())
+
+
+def test_the_map_spells_tokens_that_end_inside_a_character():
+    old = families.load("gpt2")
+    new = anytok.extend(old, zoo.documents("chinese", 10), 1000)
+    rows = anytok.token_map(old, new)
+    spelt = {new.token_bytes(id_): rows[id_].tolist() for id_ in range(old.vocab_size, new.vocab_size)}
+    assert any(token.decode(errors="replace").endswith("\ufffd") for token in spelt)
+    assert [token for token, row in spelt.items() if b"".join(map(old.token_bytes, row)) != token] == []
 
 
 def test_the_map_of_added_tokens():

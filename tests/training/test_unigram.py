@@ -156,6 +156,10 @@ def test_tokenizers_loads_it(tmp_path):
     assert all(reference.encode(text).ids == trained().encode(text) for text in [*TEXTS[:10], "東京 🦉 <s>"])
 
 
+def test_tokenizers_reads_every_score_of_a_large_vocabulary_exactly():
+    assert anytok.export.differences(train(zoo.documents("english", 100), 12_000).spec) == []
+
+
 def pieces_of(tokenizer):
     return set(tokenizer.vocabulary) - set(tokenizer.core.special_ids)
 

@@ -17,7 +17,6 @@ from anytok.compiler.models import compile_model
 from anytok.core import Core
 from anytok.errors import TokenizerError, UnsupportedError
 from anytok.spec import BPE, Model, Spec, Unigram, Vocab, WordLevel, WordPiece
-from anytok.spec.byte_alphabet import unspell
 from anytok.spec.checks import check_size
 from anytok.support.imports import importing
 from anytok.support.options import check_count
@@ -25,7 +24,10 @@ from anytok.tokenizer import Tokenizer
 from anytok.training.counting import count_words, require_words
 from anytok.training.goal import Goal, Options
 from anytok.training.merging import learn_merges, letters, word_pieces
+from anytok.training.outline import BYTE_TOKENS
+from anytok.training.spelling import token_segmenter
 from anytok.training.text import Documents, Reading, TrainingText
+from anytok.training.ties import with_ties_broken
 
 
 def extend(
@@ -57,7 +59,7 @@ def extend(
     options = Options(spec, min_frequency, max_token_length, character_coverage, alphabet)
     words = count_words(spec, text)
     require_words(words)
-    old = _padded(spec, tokenizer.vocab_size)
+    old = _padded(with_ties_broken(spec), tokenizer.vocab_size)
     characters = options.characters(words)
     model: Model
     if isinstance(old, Unigram):
@@ -96,12 +98,15 @@ def _padded(spec: Spec, size: int) -> BPE | WordPiece | Unigram:
 
 def _unmergeable(spec: Spec) -> set[str]:
     """Tokens that stand for something other than the text that spells them, and spellings that are in other use."""
-    model, vocab = spec.model, spec.model.vocab
-    stand_ins = [model.unk_id, *(() if isinstance(model, WordPiece) else model.reserved)]
-    found = {vocab[id_] or "" for id_ in stand_ins if id_ is not None}
-    if isinstance(model, BPE) and model.byte_fallback:
-        found.update(f"<0x{byte:02X}>" for byte in range(256))
-    return found | {token.content for token in spec.added_tokens}
+    model = spec.model
+    reserved = {model.vocab[id_] or "" for id_ in (() if isinstance(model, WordPiece) else model.reserved)}
+    return _stand_ins(model) | reserved | {token.content for token in spec.added_tokens}
+
+
+def _stand_ins(model: Model) -> set[str]:
+    """The tokens that take the place of a character that has none."""
+    found = set() if model.unk_id is None else {model.vocab[model.unk_id] or ""}
+    return found.union(BYTE_TOKENS) if isinstance(model, BPE) and model.byte_fallback else found
 
 
 def _lacking(
@@ -128,10 +133,10 @@ def _bpe(old: BPE, core: Core, words: WordCounts, goal: Goal, lacking: dict[str,
     while True:
         merges = learn_merges(words, start, Segmenter(compiled), goal, goal.count)
         model = _best_of(old, lacking, merges, goal.count)
-        unreachable = set() if old.ranks is None else _unreachable(model, len(old.vocab), takes_bytes)
-        if unreachable <= goal.taken:
+        unusable = set() if old.ranks is None else _unusable(model, len(old.vocab))
+        if unusable <= goal.taken:
             return model
-        goal = replace(goal, taken=unreachable | goal.taken)
+        goal = replace(goal, taken=unusable | goal.taken)
 
 
 def _best_of(old: BPE, lacking: dict[str, float], merges: MergeLearner, count: int) -> BPE:
@@ -159,14 +164,18 @@ def _with_tokens(old: BPE, tokens: Vocab, merges: bytes) -> BPE:
     )
 
 
-def _unreachable(model: BPE, first_new: int, takes_bytes: bool) -> set[str]:
-    """Under ranks, a new token can complete an old one that no merge reached, which then takes a later one's parts."""
-    segmenter = Segmenter(compile_model(replace(model, ignore_merges=False), takes_bytes))
-    return {
-        token
-        for id_, token in enumerate(model.vocab[first_new:], first_new)
-        if token and segmenter.ids_of((unspell(token) or b"") if takes_bytes else token.encode()) != [id_]
-    }
+def _unusable(model: BPE, first_new: int) -> set[str]:
+    """The new tokens that don't work under ranks, where any two tokens that spell a third one merge.
+
+    A stand-in must not merge. And a new token can complete an old one that no merge reached, which then takes a later
+    one's parts.
+    """
+    new = {token: id_ for id_, token in enumerate(model.vocab[first_new:], first_new) if token}
+    stand_ins = tuple(_stand_ins(model) - {model.vocab[id_] for id_ in model.reserved})
+    if found := {token for token in new if token.startswith(stand_ins) or token.endswith(stand_ins)}:
+        return found
+    segmenter = token_segmenter(replace(model, ignore_merges=False))
+    return {token for token, id_ in new.items() if segmenter.ids_of(token.encode()) != [id_]}
 
 
 def _word_piece(old: WordPiece, words: WordCounts, goal: Goal) -> WordPiece:

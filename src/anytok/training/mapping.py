@@ -5,15 +5,12 @@ from __future__ import annotations
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING
 
-from anytok._kernel import Segmenter
-from anytok.compiler.pipeline import Pipeline
 from anytok.errors import UnsupportedError
 from anytok.spec import BPE, Spec
-from anytok.spec.byte_alphabet import unspell
 from anytok.support.imports import importing
 from anytok.tokenizer import Tokenizer
 from anytok.training.dividing import space_marker
-from anytok.training.spelling import Speller
+from anytok.training.spelling import Speller, token_segmenter
 
 if TYPE_CHECKING:
     from anytok.encoding.ragged import Ragged
@@ -33,19 +30,18 @@ def token_map(old: Tokenizer, new: Tokenizer) -> Ragged:
     for tokenizer in old, new:
         if not isinstance(tokenizer, Tokenizer):
             raise TypeError(f"token_map takes two Tokenizers, not {type(tokenizer).__name__}")
-    speller, segmenter = Speller(old.spec), Segmenter(old.core.model_tables)
+    model, speller = old.spec.model, Speller(old.spec)
     theirs = _conventions(new.spec, Speller(new.spec))
     for name, value in _conventions(old.spec, speller).items():
         if value != theirs[name]:
             raise UnsupportedError(f"token_map needs vocabularies that spell alike, and these differ in {name}")
-    tokens, unk_id = new.spec.tokens(), old.spec.model.unk_id
+    tokens, unk_id = new.spec.tokens(), model.unk_id
     unchanged = old.vocab_size if tokens[: old.vocab_size] == old.spec.tokens() else 0
     # In a byte-level vocabulary, an added "é" is not the model's "é".
-    model_ids = {token: id_ for id_, token in enumerate(old.spec.model.vocab)}
+    model_ids = {token: id_ for id_, token in enumerate(model.vocab)}
     added_ids = {token.content: token.id for token in old.spec.added_tokens}
     newly_added = {token.id for token in new.spec.added_tokens}
-    merges = isinstance(old.spec.model, BPE) and not speller.marks
-    takes_bytes = Pipeline(old.spec).feeds_bytes
+    segmenter = token_segmenter(model) if isinstance(model, BPE) and not speller.marks else None
 
     def spell(id_: int, token: str | None) -> list[int]:
         if id_ < unchanged:
@@ -56,9 +52,7 @@ def token_map(old: Tokenizer, new: Tokenizer) -> Ragged:
             return [added_ids[token]] if token in added_ids else old.encode(token, add_special_tokens=False)
         if token in model_ids:
             return [model_ids[token]]
-        if merges:
-            return segmenter.ids_of((unspell(token) or b"") if takes_bytes else token.encode())
-        return speller.spell(token)
+        return speller.spell(token) if segmenter is None else segmenter.ids_of(token.encode())
 
     unknown = [] if unk_id is None else [unk_id]
     rows = [spell(id_, token) or unknown for id_, token in enumerate(tokens)]

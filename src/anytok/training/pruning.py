@@ -26,6 +26,7 @@ from anytok.training.counting import count_words, require_words
 from anytok.training.dividing import space_marker
 from anytok.training.spelling import Speller
 from anytok.training.text import Documents, Reading, TrainingText
+from anytok.training.ties import with_ties_broken
 
 # For each token that merging makes, the tokens that it is made from.
 Parts = dict[int, list[int]]
@@ -47,7 +48,7 @@ def prune(
         raise TypeError("prune needs a vocab_size")
     vocab_size = check_count("vocab_size", vocab_size, 1)
     text = TrainingText.of(texts, **reading)
-    core, spec = tokenizer.core, tokenizer.spec
+    core, spec = tokenizer.core, with_ties_broken(tokenizer.spec)
     segmenter, speller = Segmenter(core.model_tables), Speller(spec)
     parts = _parts(spec.model) if isinstance(spec.model, BPE) else {}
     required = _with_their_parts(named_ids(spec) | _alphabet(spec, speller), parts)

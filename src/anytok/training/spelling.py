@@ -3,8 +3,14 @@
 from itertools import pairwise
 from math import inf
 
-from anytok.compiler.models import word_start_of
+from anytok._kernel import Segmenter
+from anytok.compiler.models import compile_model, word_start_of
 from anytok.spec import BPE, Spec, Unigram, WordPiece
+
+
+def token_segmenter(model: BPE) -> Segmenter:
+    """It takes a token as the vocabulary writes it. A byte-level one may end inside a character, as no text does."""
+    return Segmenter(compile_model(model, False))
 
 
 class Speller:

@@ -44,6 +44,8 @@ LEAST_COUNT, LEAST_FINAL_COUNT = 0.01, 0.3
 LEAST_SCORE = -100.0
 # How much likelier than its best other spelling a piece must be, for rounding not to put it out of reach.
 REACHING_MARGIN = 1.05
+# tokenizers reads a number with few digits exactly, and some others never. It also hides how a logarithm was rounded.
+SCORE_DECIMALS = 5
 
 
 def learn_pieces(words: WordCounts, goal: Goal) -> dict[str, float]:
@@ -55,7 +57,9 @@ def extend_pieces(model: Unigram, words: WordCounts, goal: Goal) -> dict[str, fl
     """The same for pieces to add to `model`, whose own scores stay."""
     reserved = set(model.reserved)
     usable = [bool(piece) and id_ not in reserved for id_, piece in enumerate(model.vocab)]
-    return _learn(words, goal, dict(compress(zip(map(str, model.vocab), model.scores, strict=True), usable)))
+    old = dict(compress(zip(map(str, model.vocab), model.scores, strict=True), usable))
+    lowest = min(old.values(), default=-np.inf)  # which rounding must not pass
+    return {piece: max(score, lowest) for piece, score in _learn(words, goal, old).items()}
 
 
 def _learn(words: WordCounts, goal: Goal, old: dict[str, float]) -> dict[str, float]:
@@ -177,8 +181,8 @@ class _Estimator:
             probabilities = np.maximum(probabilities, self._old.min())
         while ((floors := self._respell(probabilities)[0] * REACHING_MARGIN) > probabilities).any():
             probabilities = np.maximum(probabilities, floors)
-        # In single precision, as SentencePiece keeps them, which also hides how processors round a logarithm.
-        return np.log(probabilities).astype(np.float32).astype(np.float64)
+        scores: Floats = np.log(probabilities).round(SCORE_DECIMALS)
+        return scores
 
     def _probabilities(self, counts: Floats, least: float) -> Floats:
         counts = np.maximum(counts - DISCOUNT, least)
