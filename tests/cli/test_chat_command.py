@@ -58,6 +58,8 @@ def test_options_reach_the_template(run, tmp_path):
     (tmp_path / "t.jinja").write_text("{{ messages[-1].content }}{{ [n, s, add_generation_prompt] }}")
     options = ["--template", "t.jinja", "--var", "n=false", "--var", "s=x", "--add-generation-prompt", "--no-strict"]
     assert run([message("system", "a"), message("user", "b")], *options).startswith("b[False, 'x', True]\n")
+    (tmp_path / "c.json").write_text(json.dumps({"chat_template": "{{ messages[0].content }}!"}))
+    assert run(turns("a"), "--template", "c.json").startswith("a!\n")
     assert run(MESSAGES, "--continue-final-message").splitlines()[-2] == "«No.»"
 
 

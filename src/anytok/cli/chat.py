@@ -13,6 +13,7 @@ from anytok.chat.result import Chat
 from anytok.cli import options, sources
 from anytok.errors import TokenizerError
 from anytok.support.terminal import escape, plural, wants_colour
+from anytok.support.text_files import read_template
 
 # What is put around a control token, and around a learnt span.
 _BRACKETS = ("⟦", "⟧"), ("«", "»")
@@ -26,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=f"JSON or JSON Lines, each value {_SHAPE}; - is standard input")
     options.add_tokenizer(parser)
     add = parser.add_argument
-    add("--template", metavar="NAME", help="one of the model's templates, or a Jinja file")
+    add("--template", metavar="NAME", help="one of the model's templates, a Jinja file, or a tokenizer_config.json")
     add(
         "--var",
         dest="variables",
@@ -58,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
     tokenizer = options.load_tokenizer(args)
     template = args.template
     if template is not None and template not in tokenizer.spec.chat_templates:
-        template = "".join(sources.read_file(template, None))
+        template = read_template(template)
     for number, record in enumerate(records, 1):
         try:
             messages, setting = read_conversation(record)
