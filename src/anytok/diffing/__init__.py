@@ -41,7 +41,7 @@ class Differences(Generic[Key]):
 def differences(a: Spec, b: Spec, ignore: Collection[str] = ()) -> list[Differences[Any]]:
     """The parts that differ. `ignore` names fields of `Spec`."""
     b = structs.replace(b, **{field: getattr(a, field) for field in ignore if field not in ("single", "pair")})
-    found = [
+    found: list[Differences[Any]] = [
         _by_place("tokens", a.tokens(), b.tokens()),
         _by_key("added tokens", _added(a), _added(b)),
         *_models(a.model, b.model),
