@@ -37,14 +37,15 @@ MAX_DOCUMENT_BYTES = 128 << 20
 MAX_REQUEST_BYTES = 8 << 20
 MAX_SERVED_TOKENIZERS = 32
 MAX_REQUEST_TEXTS = 1000
-# The characters whose pieces one reply lists, summed over its tokenizers.
-MAX_REPLY_CHARS = 8 << 20
 # These keep a request under 500 MB: the tokens that a reply lists, summed over its tokenizers, and its size;
-# a stretch of a text that is all blank or has no blank; and a conversation, as JSON.
+# a stretch of a text that is all blank or has no blank; a conversation, as indented JSON;
+# and the tokens that one tokenizer makes of a text that is compared, and of a conversation.
 MAX_REPLY_TOKENS = 2 << 20
 MAX_REPLY_BYTES = 160 << 20
-MAX_REQUEST_WORD_BYTES = 2 << 20
+MAX_REQUEST_WORD_BYTES = 1 << 20
 MAX_REQUEST_CHAT_BYTES = 1 << 20
+MAX_REQUEST_TEXT_TOKENS = 3 << 20
+MAX_REQUEST_CHAT_TOKENS = 1 << 19
 
 MAX_TEMPLATE_LENGTH = 1 << 17
 # A chat template's work in one rendering, in nodes run and characters made: a base, and a share for its input.

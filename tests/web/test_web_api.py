@@ -137,11 +137,15 @@ from fastapi.testclient import TestClient
 from anytok.web import create_app
 
 client = TestClient(create_app(sys.argv[1:]), "http://localhost")
-text = ("a," * 500 + "\\n") * 8000
-assert client.post("/api/compare", json={"text": text}).status_code == 413
-assert client.post("/api/compare", json={"text": text, "end": 9}).json()[0]["count"] == 8_008_000
+line = "a," * 500 + "\\n"
+assert client.post("/api/compare", json={"text": line * 3000}).status_code == 413
+assert client.post("/api/compare", json={"text": line * 3000, "end": 9}).json()[0]["count"] == 3_003_000
+assert "8,008,000 tokens" in client.post("/api/compare", json={"text": line * 8000}).json()[0]["error"]
+assert "8,008,000 tokens" in client.post("/api/table", json={"texts": {"a": line * 8000}}).json()[0]["error"]
+chat = {"messages": [{"role": "user", "content": "1" * 1_000_000}]}
+assert "tokens are over" in client.post("/api/chat", json=chat).json()[0]["error"]
 print(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])"""
-    peak_kb = subprocess.run([sys.executable, "-c", code, zoo.folder("gpt2")], capture_output=True, check=True).stdout
+    peak_kb = subprocess.check_output([sys.executable, "-c", code, zoo.folder("smollm2")])
     assert int(peak_kb) < 500_000
 
 
@@ -169,7 +173,7 @@ def test_chat_gives_what_the_library_gives(client):
     served, failed = client.post("/api/chat", json=body).json()
     assert (served["ids"], served["learnt_tokens"]) == (chat.ids, sum(chat.assistant_mask))
     assert "".join(piece["text"] for piece in served["pieces"]) == chat.text
-    assert "template" in failed["error"]
+    assert failed["error"].startswith("this tokenizer has no chat template;")
     spans = ({"end": 12}, {"start": 12})
     halves = [client.post("/api/chat", json=body | span).json()[0]["ids"] for span in spans]
     assert halves == [chat.ids[:1], chat.ids[1:]]
@@ -190,6 +194,23 @@ def test_chat_gives_what_the_library_gives(client):
 )
 def test_a_bad_conversation_is_its_tokenizers_error(client, body):
     assert client.post("/api/chat", json=body | {"tokenizers": ["qwen2.5"]}).json()[0]["error"]
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "cause"),
+    [
+        (json.dumps("a " * 600_000), 413, "over 1 MiB"),
+        (json.dumps("\ufdfa" * 40_000), 413, "over 1 MiB"),
+        ("[" * 200 + "0," * 2000 + "0" + "]" * 200, 413, "over 1 MiB"),
+        (r'"\ud800"', 422, "surrogate"),
+    ],
+    ids=["long", "growing", "deep", "surrogate"],
+)
+def test_a_conversation_is_measured_as_a_template_would_write_it(client, content, status, cause):
+    reply = client.post(
+        "/api/chat", content=f'{{"messages": [{{"role": "user", "content": {content}}}]}}', headers=JSON
+    )
+    assert (reply.status_code, cause in reply.json()["error"]) == (status, True)
 
 
 def test_survives_a_bounded_load(client):

@@ -211,6 +211,14 @@ def test_a_link_has_the_baseline_and_says_if_it_has_no_text(page):
     assert "no text" in get(page, "#notice")
 
 
+def test_a_link_that_was_cut_short_says_so(page):
+    write(page, "the whole text")
+    link = copied(page, "#copy-link")
+    for end in (link.index("+text"), link.index("&text=")):
+        open_link(page, link[:end])
+        assert (box(page), "cut short" in get(page, "#notice")) == ("", True)
+
+
 def test_random_edits_pastes_undos_and_reloads_lose_no_character(page):
     """Edits must give the exact text. Browsers group undos as they like, so an undo may give any earlier one."""
     rng = random.Random(1)

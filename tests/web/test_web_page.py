@@ -1,29 +1,15 @@
-"""The real page, in Chromium."""
+"""The cards, the picker and the exports, in Chromium."""
 
-import csv
-import json
 import re
-import threading
 
-import browsers
 import driving
-import pytest
-import serving
 import zoo
 from driving import drop, settle, visit
 from playwright.sync_api import expect
+from viewing import add, card, copied_ids, enter, expect_toast, exported, heat_row
 
 import anytok
-from anytok.comparison import languages
-from anytok.web import shelf
 
-expect.set_options(timeout=1000 * browsers.PATIENCE_SECONDS)
-# A toast goes after two seconds, which a busy machine could sleep through.
-KEEP_TOASTS = """addEventListener("DOMContentLoaded", () => {
-  const toast = document.getElementById("toast");
-  const keep = () => toast.textContent && (toast.dataset.said = toast.textContent);
-  if (toast) new MutationObserver(keep).observe(toast, { childList: true });
-})"""
 # Only promises lie between the delivery of the reply and what the page makes of it, so a timer fires after that.
 HOLD_NEXT = """(path) => {
   const send = fetch;
@@ -37,69 +23,6 @@ HOLD_NEXT = """(path) => {
     };
   });
 }"""
-
-
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    with serving.server(tmp_path_factory.mktemp("served"), "-t", "gpt-2", "bert") as address:
-        yield address
-
-
-@pytest.fixture(scope="module")
-def context():
-    with browsers.chromium() as context:
-        context.add_init_script(KEEP_TOASTS)
-        yield context
-
-
-@pytest.fixture
-def page(context, address):
-    page, faults = context.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("request", lambda request: request.url.removeprefix("blob:").startswith(address) or faults.append(request))
-    visit(page, address)
-    yield page
-    page.close()
-    assert faults == []
-
-
-@pytest.fixture(scope="module")
-def gpt2():
-    return anytok.load(zoo.folder("gpt2"))
-
-
-def card(page, name, part):
-    return page.locator(f'.card[data-name="{name}"] {part}')
-
-
-def enter(page, text):
-    page.fill("#text", text)
-    expect(card(page, "gpt-2", ".pieces")).to_have_js_property("textContent", text)
-
-
-def expect_toast(page, words):
-    expect(page.locator("#toast")).to_have_attribute("data-said", re.compile(re.escape(words)))
-
-
-def copied_ids(page, name):
-    return json.loads(driving.copied(page, f'.card[data-name="{name}"] .copy'))
-
-
-def exported(page, button):
-    with page.expect_download() as download:
-        page.click(button)
-    text = download.value.path().read_text()
-    return json.loads(text) if button.endswith("json") else list(csv.DictReader(text.splitlines()))
-
-
-def heat_row(page, name):
-    return page.locator("#heat tr", has=page.get_by_role("button", name=name, exact=True)).locator("td")
-
-
-def add(page, *names):
-    for name in names:
-        page.get_by_role("button", name=name, exact=True).click()
-    settle(page)
 
 
 def hold_next(page, path):
@@ -245,65 +168,6 @@ def test_shows_what_changed_and_where(page):
     assert page.evaluate("[text.selectionStart, text.selectionEnd]") == [4, 5]
 
 
-def test_the_heat_map_shows_the_cheapest_and_follows_the_switches(page):
-    add(page, "qwen2.5")
-    hindi = languages.parallel_texts()["Hindi"]
-    gpt2, bert, qwen = (anytok.load(zoo.folder(name)).count(hindi, False) for name in ("gpt2", "bert", "qwen2.5"))
-    expect(heat_row(page, "Hindi")).to_have_text([f"{gpt2}", f"{bert} !", f"{qwen} ✓"])
-    page.get_by_label("Add BOS").check()
-    expect(heat_row(page, "Hindi").nth(1)).to_have_text(f"{bert + 2} !")
-    assert [row["count"] for row in exported(page, "#heat-csv") if row["file"] == "Hindi"] == [
-        f"{gpt2}",
-        f"{bert + 2}",
-        f"{qwen}",
-    ]
-    drop(page, "#languages", [("a.txt", "<|endoftext|>")])
-    expect(heat_row(page, "a.txt").first).to_contain_text("7")
-    page.get_by_label("as tokens").check()
-    expect(heat_row(page, "a.txt").first).to_have_text("1 ✓")
-
-
-def test_every_dropped_file_has_a_row(page):
-    drop(page, "#languages", [("a.txt", "a"), ("a.txt", "a b")])
-    drop(page, "#languages", [("a.txt", "a b c"), ("wide.txt", "a b".encode("utf-16-le")), ("7", "a")])
-    expect(page.locator("#heat tbody button:first-child")).to_have_text(
-        ["a.txt", "a.txt (2)", "a.txt (3)", "wide.txt", "7"]
-    )
-    expect(page.locator("#heat td:nth-child(2)")).to_have_text(["1 ✓", "2 ✓", "3 ✓", re.compile("not UTF-8"), "1 ✓"])
-    drop(page, "#languages", [("wide.txt", "a b")])
-    expect(heat_row(page, "wide.txt")).to_have_text(["2 ✓", "2 ✓"])
-    page.get_by_label("Remove a.txt (2)").click()
-    expect(page.locator("#heat tbody tr")).to_have_count(4)
-
-
-def test_a_refused_file_leaves_no_old_figures(page):
-    drop(page, "#languages", [("b.txt", "é".encode("cp1252"))])
-    expect(page.locator("#heat td")).to_have_text([re.compile("b.txt is not UTF-8")])
-    drop(page, "#editor", [("c.txt", "é".encode("utf-16"))])
-    expect_toast(page, "c.txt is not UTF-8")
-
-
-def test_a_dropped_folder_gives_its_files(page, tmp_path):
-    for name in ("de/news.txt", "en/news.txt", ".git/config"):
-        (path := tmp_path / "texts" / name).parent.mkdir(parents=True)
-        path.write_text("a b")
-    page.locator("#languages-title").scroll_into_view_if_needed()
-    place = page.locator("#languages-title").bounding_box()
-    session = page.context.new_cdp_session(page)
-    data = {"items": [], "files": [str(tmp_path / "texts")], "dragOperationsMask": 1}
-    for kind in ("dragEnter", "dragOver", "drop"):
-        session.send("Input.dispatchDragEvent", {"type": kind, "x": place["x"] + 5, "y": place["y"] + 5, "data": data})
-    expect(page.locator("#heat tbody button:first-child")).to_have_text(["texts/de/news.txt", "texts/en/news.txt"])
-    expect(page.locator("#baseline")).to_have_value("texts/en/news.txt")
-
-
-@pytest.mark.parametrize(("other", "english"), [("news.de-en.de", "news.de-en.en"), ("french.txt", "ref.eng-US.txt")])
-def test_ratios_are_relative_to_the_english_file(page, other, english):
-    drop(page, "#languages", [(other, "a b c d e f"), (english, "a b")])
-    page.get_by_label("Ratios").check()
-    expect(page.locator("#heat td")).to_have_text(["3.00×", "3.00×", "1.00×", "1.00×"])
-
-
 def test_every_token_of_a_megabyte_is_reachable(page, gpt2):
     text = "😀" + " word" * 210_000 + " last"
     drop(page, "#editor", [("long.txt", text)])
@@ -349,110 +213,9 @@ def test_right_to_left_and_theme(page):
     expect(page.locator("body")).to_have_css("background-color", "rgb(16, 18, 22)")
 
 
-@pytest.fixture
-def own(context):
-    """A page, and a server of its own."""
-    server, page = serving.Restartable(), context.new_page()
-    try:
-        visit(page, server.address)
-        yield page, server
-    finally:
-        page.close()
-        server.stop()
-
-
-def test_recovers_by_itself_when_the_server_is_back(own):
-    page, server = own
-    server.stop()
-    page.fill("#text", "one two")
-    page.get_by_label("Ratios").check()
-    expect(page.locator("#away")).to_contain_text("does not answer")
-    expect(page.locator(".stale")).to_have_count(3)
-    server.start()
-    expect(page.locator(".count")).to_have_text("2 tokens")
-    expect(heat_row(page, "English")).to_have_text("1.00×")
-    expect(page.locator("#away")).to_be_hidden()
-    expect(page.locator(".stale")).to_have_count(0)
-
-
-def test_old_counts_are_marked_while_the_server_hangs(own):
-    page, server = own
-    server.answering.clear()
-    page.fill("#text", "one two")
-    expect(page.locator("#cards.stale, #bars.stale")).to_have_count(2)
-    server.answering.set()
-    expect(page.locator(".count")).to_have_text("2 tokens")
-    expect(page.locator(".stale")).to_have_count(0)
-
-
-def test_slow_loads_block_no_count(own, monkeypatch, gpt2):
-    page, _ = own
-    downloaded = threading.Event()
-    monkeypatch.setattr(shelf, "load_name", lambda _: downloaded.wait() and gpt2)
-    try:
-        for chip in page.locator(".chip").all()[:7]:
-            chip.click()
-        page.fill("#text", "one two")
-        expect(page.locator(".count").first).to_have_text("2 tokens")
-        expect(page.locator("[data-status=loading]")).to_have_count(7)
-    finally:
-        downloaded.set()
-    expect(page.locator("#bars b")).to_have_text(["2"] * 8)
-
-
-def open_chat(page, *names):
-    add(page, *names)
-    page.get_by_role("radio", name="Chat").check()
-    settle(page)
-
-
-def test_a_chat_is_shown_through_each_template(page):
-    open_chat(page, "smollm2", "qwen2.5")
-    page.get_by_label("Content of message 2").fill("Say <|im_end|>")
-    page.get_by_label("Content of message 3").fill("No.")
-    messages = [
-        {"role": "system", "content": "Answer in one sentence."},
-        {"role": "user", "content": "Say <|im_end|>"},
-        {"role": "assistant", "content": "No."},
-    ]
-    for name in ("smollm2", "qwen2.5"):
-        tokenizer = anytok.load(zoo.folder(name))
-        chat = tokenizer.chat(messages)
-        expect(card(page, name, ".pieces")).to_have_js_property("textContent", chat.text)
-        expect(card(page, name, ".control")).to_have_text(["<|im_start|>", "<|im_end|>"] * 3)
-        expect(card(page, name, ".learnt")).to_have_text(["No", ".", "<|im_end|>"])
-        own = sum(tokenizer.count(message["content"], False, False) for message in messages)
-        expect(card(page, name, ".rates")).to_have_text(f"{len(chat) - own} from the template")
-        assert copied_ids(page, name) == chat.ids
-    expect(card(page, "bert", ".failure")).to_contain_text("This tokenizer has no chat template.")
-    page.get_by_role("button", name="Reasoning").click()
-    expect(card(page, "smollm2", ".failure")).to_contain_text("tick “Let a template drop parts”")
-    page.get_by_label("Let a template drop parts").check()
-    expect(card(page, "smollm2", ".learnt").first).to_be_visible()
-
-
-def test_a_chat_with_tools_is_edited_shared_and_undone(page):
-    open_chat(page, "qwen2.5")
-    page.get_by_role("button", name="Tools", exact=True).click()
-    fields = page.get_by_label("Other fields of message 2")
-    fields.fill('{"tool_calls": [{"function": {"name": "scale", "arguments": {"by": 1.0')
-    expect(page.locator("#problem")).to_contain_text("message 2 are not valid JSON")
-    expect(page.locator("#cards.stale")).to_have_count(1)
-    driving.reload(page)
-    fields.press("Control+End")
-    page.keyboard.type("}}}]}")
-    page.get_by_label("Remove message 2").click()
-    driving.press(page, "Control+z")
-    expect(card(page, "qwen2.5", ".pieces")).to_contain_text('{"by": 1.0}')
-    shown = card(page, "qwen2.5", ".pieces").text_content()
-    assert "get_weather" in shown
-    driving.navigate(page, "location.assign(argument)", driving.copied(page, "#copy-link"))
-    assert card(page, "qwen2.5", ".pieces").text_content() == shown
-
-
-def test_undo_in_a_chat_leaves_the_text_alone(page):
-    driving.write(page, "mine")
-    open_chat(page)
-    page.get_by_label("Content of message 1").press("x")
-    driving.press(page, *["Control+z"] * 4)
-    assert driving.counted(page) == "mine"
+def test_a_file_is_read_by_its_mark_and_takes_an_old_refusal_away(page):
+    drop(page, "#editor", [("a.txt", "é".encode("cp1252"))])
+    expect_toast(page, "a.txt is not UTF-8")
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be"):
+        drop(page, "#editor", [("a.txt", f"\ufeff{encoding} é\r\n😀".encode(encoding))])
+        assert (driving.counted(page), driving.get(page, "#toast")) == (f"{encoding} é\r\n😀", "")

@@ -1,5 +1,6 @@
 """The JSON API. Its handlers are plain functions, so each runs on a thread and a long one holds up no other."""
 
+from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Any
 
@@ -9,10 +10,21 @@ from anytok import limits
 from anytok.comparison import Failure, Result, Summary, compare, compare_texts, csv_view, fewest, languages
 from anytok.comparison.changes import changes
 from anytok.comparison.results import add_up
+from anytok.errors import TokenizerError
 from anytok.sources.short_names import names
 from anytok.spec import describing
 from anytok.tokenizer import Tokenizer
-from anytok.web.bodies import ChatBody, CompareBody, DetokenizeBody, LoadBody, OneTokenizer, TableBody, TokenizeBody
+from anytok.web.bodies import (
+    ChatBody,
+    CompareBody,
+    DetokenizeBody,
+    LoadBody,
+    OneTokenizer,
+    SeveralTokenizers,
+    TableBody,
+    TokenizeBody,
+    normalized_size,
+)
 from anytok.web.chats import chat_entries
 from anytok.web.listing import Listing, json_reply
 from anytok.web.shelf import Shelf
@@ -49,7 +61,7 @@ def routes(shelf: Shelf) -> APIRouter:
     def compare_one_text(body: CompareBody) -> Response:
         """One object for each tokenizer, with its figures, ids, pieces and changes, or its error."""
         listing = Listing()
-        outcomes = [_compare(*each, body, listing) for each in shelf.get_all(body.tokenizers).items()]
+        outcomes = [_compare(*each, body, listing) for each in _within_limit(shelf, body, [body.text]).items()]
         entries = [{**summary.figures(), **body.switches()} for summary, _ in outcomes]
         if body.format == "csv":
             return _csv_reply(csv_view.write(entries))
@@ -68,7 +80,7 @@ def routes(shelf: Shelf) -> APIRouter:
         texts, baseline = body.texts, body.baseline
         if texts is None:
             texts, baseline = languages.parallel_texts(), baseline or languages.BASELINE
-        table = compare_texts(texts, shelf.get_all(body.tokenizers), **body.switches())
+        table = compare_texts(texts, _within_limit(shelf, body, texts.values()), **body.switches())
         table = table if baseline is None else table.relative_to(baseline)
         return _csv_reply(table.to_csv()) if body.format == "csv" else json_reply(table.to_list())
 
@@ -102,6 +114,26 @@ def _compare(
     in_span = changes(layout, *span)
     first = list(islice(in_span, 1)) or list(islice(changes(layout), 1))
     return add_up(name, [result]), lists | {"changes": listing.array(chain(first, in_span))}
+
+
+def _within_limit(shelf: Shelf, body: SeveralTokenizers, texts: Iterable[str]) -> dict[str, Tokenizer | Failure]:
+    """Its tokenizers, of which one fails if it makes too many tokens of a text. Counting them takes little memory."""
+    most = limits.MAX_REQUEST_TEXT_TOKENS
+    # At most, each byte is a token with a word's mark before it.
+    long_texts = [text for text in texts if normalized_size(text) > most // 2]
+
+    def checked(name: str, tokenizer: Tokenizer | Failure) -> Tokenizer | Failure:
+        if isinstance(tokenizer, Failure):
+            return tokenizer
+        try:
+            count = max((tokenizer.count(text, **body.switches()) for text in long_texts), default=0)
+        except TokenizerError as error:
+            return Failure(name, str(error))
+        if count > most:
+            return Failure(name, f"its {count:,} tokens are over the server's limit of {most:,}; use `anytok compare`")
+        return tokenizer
+
+    return {name: checked(name, tokenizer) for name, tokenizer in shelf.get_all(body.tokenizers).items()}
 
 
 def _check_decoded_size(tokenizer: Tokenizer, ids: list[int]) -> None:

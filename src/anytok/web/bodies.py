@@ -1,8 +1,10 @@
 """What a request may hold. A text is refused here if encoding it could take too much memory."""
 
+import json
 import re
 import unicodedata
-from typing import Annotated, Any, Literal
+from itertools import accumulate
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import HTTPException
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -16,21 +18,21 @@ _MOST_GROWTH = 33
 _BLOCK = 256
 
 
-def _normalized_size(text: str) -> int:
+def normalized_size(text: str) -> int:
     blocks = (text[at : at + _BLOCK] for at in range(0, len(text), _BLOCK))
     return sum(max(len(block.encode()), len(unicodedata.normalize("NFKC", block).encode())) for block in blocks)
 
 
-def check_size(text: str) -> None:
+def _check_size(text: str) -> None:
     """A tokenizer takes memory for each byte that its normalizer writes, and most for a word, which it holds whole."""
     if len(text) * _MOST_GROWTH <= limits.MAX_REQUEST_WORD_BYTES:
         return
     advice = "use `anytok count` or `anytok compare --file`"
-    if _normalized_size(text) > limits.MAX_REQUEST_BYTES:
+    if normalized_size(text) > limits.MAX_REQUEST_BYTES:
         raise HTTPException(413, f"the text is over {limits.MAX_REQUEST_BYTES >> 20} MiB once normalized; {advice}")
     least = limits.MAX_REQUEST_WORD_BYTES // _MOST_GROWTH
     for word in re.finditer(f"(?<![^ ])[^ ]{{{least},}}|(?<! ) {{{least},}}", text.replace("\n", " ")):
-        if _normalized_size(word[0]) > limits.MAX_REQUEST_WORD_BYTES:
+        if normalized_size(word[0]) > limits.MAX_REQUEST_WORD_BYTES:
             size = limits.MAX_REQUEST_WORD_BYTES >> 20
             raise HTTPException(413, f"the text has over {size} MiB with no blank, or of only blanks; {advice}")
 
@@ -38,7 +40,7 @@ def check_size(text: str) -> None:
 def _checked(text: str) -> str:
     """JSON can hold a lone surrogate, which is encoded as U+FFFD anyway, and which no reply could hold."""
     text = text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    check_size(text)
+    _check_size(text)
     return text
 
 
@@ -105,6 +107,18 @@ class ChatBody(PagedBody):
     variables: dict[str, Any] | None = None
     add_generation_prompt: bool = False
     strict: bool = True
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        """It is measured as templates write it: indented, which makes deep JSON many times longer."""
+        parts = json.JSONEncoder(ensure_ascii=False, indent=4).iterencode([self.messages, self.tools, self.variables])
+        most = limits.MAX_REQUEST_CHAT_BYTES
+        try:
+            if any(size > most for size in accumulate(map(normalized_size, parts))):
+                raise HTTPException(413, f"the conversation is over {most >> 20} MiB; use `anytok chat`")
+        except UnicodeEncodeError:
+            raise HTTPException(422, "the conversation holds half of a surrogate pair; remove it") from None
+        return self
 
 
 class TableBody(SeveralTokenizers):

@@ -1,17 +1,16 @@
 """One conversation through several tokenizers' chat templates."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-import msgspec
 import numpy as np
-from fastapi import HTTPException
 
 from anytok import limits
+from anytok.chat.result import Piece
 from anytok.comparison import Failure
 from anytok.errors import TokenizerError
 from anytok.tokenizer import Tokenizer
-from anytok.web.bodies import ChatBody, check_size
+from anytok.web.bodies import ChatBody
 from anytok.web.listing import Listing
 
 _FIGURES = ("count", "template_tokens", "learnt_tokens", "chars", "mask_error", "error")
@@ -19,14 +18,6 @@ _FIGURES = ("count", "template_tokens", "learnt_tokens", "chars", "mask_error", 
 
 def chat_entries(tokenizers: Mapping[str, Tokenizer | Failure], body: ChatBody) -> list[dict[str, Any]]:
     """For each tokenizer its figures and the switches, and unless the format is CSV its tokens."""
-    try:
-        size = len(msgspec.json.encode([body.messages, body.tools, body.variables]))
-    except UnicodeEncodeError:
-        raise HTTPException(422, "the conversation holds half of a surrogate pair; remove it") from None
-    if size > limits.MAX_REQUEST_CHAT_BYTES:
-        raise HTTPException(
-            413, f"the conversation is over {limits.MAX_REQUEST_CHAT_BYTES >> 20} MiB; use `anytok chat`"
-        )
     switches = {**body.switches(), "add_generation_prompt": body.add_generation_prompt, "strict": body.strict}
     blank = dict.fromkeys(_FIGURES) | switches
     if body.format == "json":
@@ -40,14 +31,22 @@ def chat_entries(tokenizers: Mapping[str, Tokenizer | Failure], body: ChatBody) 
                 else _entry(tokenizer, body, switches, listing)
             )
         except (TokenizerError, TypeError) as error:  # the latter for a variable that can't be set
-            found = {"error": str(error)}
+            found = {"error": _in_the_apis_words(error)}
         entries.append({"name": name} | blank | found)
     return entries
 
 
+def _in_the_apis_words(error: Exception) -> str:
+    """The library's remedies are keywords that a request does not have, and it names a tokenizer by its path."""
+    if " has no chat template;" in str(error):
+        return "this tokenizer has no chat template; choose a chat model, such as qwen3"
+    return str(error).replace(", pass another as template=", "").replace("pass strict=False", 'set "strict" to false')
+
+
 def _entry(tokenizer: Tokenizer, body: ChatBody, switches: dict[str, Any], listing: Listing) -> dict[str, Any]:
     chat = tokenizer.chat(body.messages, body.tools, variables=body.variables, **switches)
-    check_size(chat.text)
+    if len(chat) > (most := limits.MAX_REQUEST_CHAT_TOKENS):
+        raise TokenizerError(f"its {len(chat):,} tokens are over the server's limit of {most:,}; use `anytok chat`")
     entry: dict[str, Any] = {"count": len(chat)}
     try:
         pieces = chat.pieces()
@@ -59,13 +58,14 @@ def _entry(tokenizer: Tokenizer, body: ChatBody, switches: dict[str, Any], listi
     if body.format == "csv":
         return entry
 
-    listed: list[dict[str, Any]] = []
+    ids = np.array([id_ for piece in _in_span(pieces, chars, body) for id_ in piece["ids"]], np.uint32)
+    return entry | listing.tokens(tokenizer.core, ids, _in_span(pieces, chars, body))
+
+
+def _in_span(pieces: list[Piece], chars: int, body: ChatBody) -> Iterator[dict[str, Any]]:
     end = 0
     last = chars if body.end is None else body.end
     for piece in pieces:
         start, end = end, end + len(piece.text)
         if (end > body.start or start == body.start) and (start < last or last >= chars):
-            marks = {"control": piece.control, "learnt": piece.learnt, "template": piece.template}
-            listed.append({"text": piece.text, "start": start, "end": end, "ids": piece.ids, **marks})
-    ids = np.array([id_ for piece in listed for id_ in piece["ids"]], np.uint32)
-    return entry | listing.tokens(tokenizer.core, ids, listed)
+            yield {"start": start, "end": end, **piece._asdict()}

@@ -8,10 +8,8 @@ import { unwatch, watch } from "./pointing.js";
 const LONGEST_PAUSE_MS = 1000;
 const MOST_CHANGES = 3;
 
-/** The library's remedies are keywords, which the page does not have. */
-const forThePage = (error) => error
-  .replace(/;[^;]*strict=False$/, "; tick “Let a template drop parts” to see it anyway")
-  .replace(/^.* has no chat template;.*/, "This tokenizer has no chat template.");
+/** The server's remedy is a field of the request, which the page has as a switch. */
+const forThePage = (error) => error.replace('set "strict" to false', "tick “Let a template drop parts”");
 
 export class Card {
   isLoaded = false;

@@ -1,7 +1,7 @@
 // The messages, tools and template variables of the chat view.
 
+import { chatDraft, conversation, parseJson } from "./conversations.js";
 import { byId, element, plural, quietButton } from "./dom.js";
-import { chatDraft, conversation, parseJson } from "./drafts.js";
 import { CHATS } from "./samples.js";
 import { chats, choices } from "./state.js";
 
@@ -20,7 +20,7 @@ function bound(field, owner, key, ariaLabel) {
     chats.edit();
     page.changed();
   };
-  return Object.assign(field, { value: owner[key], ariaLabel, oninput });
+  return Object.assign(field, { value: owner[key] ?? "", ariaLabel, oninput });
 }
 
 const textBox = (properties) => element("textarea", { rows: 1, spellcheck: false, autocomplete: "off", ...properties });
@@ -59,13 +59,14 @@ export const chatEditor = {
     try {
       return chatDraft(parseJson(text));
     } catch (error) {
-      throw new Error(`${name} does not hold one conversation as JSON. ${error.message}`);
+      throw new Error(`${name} can't be opened as one conversation in JSON. ${error.message}`);
     }
   },
 
   request() {
     const { add_generation_prompt, lenient } = choices;
-    return ["api/chat", { ...conversation(chats.now), add_generation_prompt, strict: !lenient }];
+    const { messages, tools, chat_template_kwargs: variables } = conversation(chats.now);
+    return ["api/chat", { messages, tools, variables, add_generation_prompt, strict: !lenient }];
   },
 
   start(callbacks) {

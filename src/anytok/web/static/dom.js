@@ -29,8 +29,9 @@ export function toast(message) {
   toastTimer = setTimeout(() => byId("toast").replaceChildren(), 1500 + 50 * message.length);
 }
 
-/** An event handler that shows its failure. */
+/** An event handler that shows its failure, and takes away that of the one before. */
 export const reporting = (action) => async (event) => {
+  byId("toast").replaceChildren();
   try {
     await action(event);
   } catch (error) {

@@ -3,6 +3,8 @@
 import { TOO_LARGE, askOnce, setup } from "./api.js";
 import { byId, element, reporting } from "./dom.js";
 
+const MARKED_ENCODINGS = { "255,254": "utf-16le", "254,255": "utf-16be" };
+
 /** A file's text with its line ends, without a byte-order mark. */
 export async function read({ name, file }) {
   if (file.size > setup.limits.request_bytes) throw new Error(`${name}: ${TOO_LARGE}`);
@@ -12,11 +14,11 @@ export async function read({ name, file }) {
   const notUtf8 = new Error(`${name} is not UTF-8 text. Save it as UTF-8, or use “anytok compare --file” with --encoding.`);
   let text;
   try {
-    text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    text = new TextDecoder(MARKED_ENCODINGS[new Uint8Array(bytes.slice(0, 2)).join()] ?? "utf-8", { fatal: true }).decode(bytes);
   } catch {
     throw notUtf8;
   }
-  // UTF-16 often passes for UTF-8, with a NUL beside each space and Latin letter.
+  // Without its mark, UTF-16 often passes for UTF-8, with a NUL beside each space and Latin letter.
   if (text.includes("\0")) throw notUtf8;
   if (text.startsWith("version https://git-lfs.github.com/spec/")) {
     throw new Error(`${name} is a Git LFS pointer, not the file itself. Run “git lfs pull”.`);

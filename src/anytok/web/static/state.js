@@ -3,8 +3,9 @@
 // takes the link's place in the address. So Back and Forward lead from one workspace to another, and none is overwritten.
 
 import { setup } from "./api.js";
+import { chatDraft, conversation, parseJson } from "./conversations.js";
 import { notify } from "./dom.js";
-import { Drafts, chatDraft, conversation, parseJson, textDraft } from "./drafts.js";
+import { Drafts, byteCount, textDraft } from "./drafts.js";
 import { CHATS, SAMPLES } from "./samples.js";
 import { keep, kept } from "./storage.js";
 
@@ -41,15 +42,18 @@ export const saveFiles = () => keeper("files")(files);
 function linkedDraft(mode, read, sample, empty) {
   if (!address.size || choices.mode !== mode) return sample;
   const noun = mode === "chat" ? "conversation" : "text";
-  try {
-    if (address.has(mode)) return read(address.get(mode));
-    notify("notice", isLink
-      ? `This link holds the choices but no ${noun}. Its sender's may have been too long for a link; ask for the file.`
-      : `This address holds no ${noun}. To share one, its sender has to press “Copy link”.`);
-  } catch {
-    notify("notice", `The ${noun} in this link is damaged, perhaps cut short. Ask its sender for it again.`);
+  const refused = (reason) => (notify("notice", reason), empty), content = address.get(mode);
+  const damaged = `The ${noun} in this link is damaged, perhaps cut short. Ask its sender for it again.`;
+  if (!isLink) return refused(`This address holds no ${noun}. To share one, its sender has to press “Copy link”.`);
+  if (address.has("bytes") && address.get("bytes") !== String(byteCount(content ?? ""))) return refused(damaged);
+  if (content === null) {
+    return refused(`This link holds the choices but no ${noun}. Its sender's may have been too long for a link; ask for the file.`);
   }
-  return empty;
+  try {
+    return read(content);
+  } catch {
+    return refused(damaged);
+  }
 }
 
 async function drafts(mode, ...first) {
@@ -70,8 +74,13 @@ export function link() {
   if (choices.baseline) parts.set("baseline", choices.baseline);
   const content = choices.mode === "chat" ? JSON.stringify(conversation(chats.now)) : texts.now.text;
   const leftOut = files.length ? ["your files"] : [];
-  if (content.length <= MOST_LINK_CHARS) parts.set(choices.mode, content);
-  else leftOut.push("the text, which is too long");
+  if (content.length <= MOST_LINK_CHARS) {
+    // Mail and chat programs cut a long link short. The size comes before the text, so that the receiver can tell.
+    parts.set("bytes", byteCount(content));
+    parts.set(choices.mode, content);
+  } else {
+    leftOut.push("the text, which is too long");
+  }
   return { address: new URL(`#${parts}`, location).href, leftOut };
 }
 

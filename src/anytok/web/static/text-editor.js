@@ -1,7 +1,7 @@
 // The text box, which always holds all of the text that it edits. A text that it can't hold is shown as a file.
 
 import { byId, plural } from "./dom.js";
-import { MOST_BOX_CHARS, textDraft, withLineEnd } from "./drafts.js";
+import { MOST_BOX_CHARS, byteCount, textDraft, withLineEnd } from "./drafts.js";
 import { pageCount, setPages, span } from "./pager.js";
 import { SAMPLES } from "./samples.js";
 import { texts } from "./state.js";
@@ -27,7 +27,7 @@ const indexInBox = (place) => withLineEnd(texts.now.text.slice(0, indexOf(place)
 function describe() {
   const { text, name, caret, isEditable, lineEnd } = texts.now, chars = countCodePoints(text);
   setPages(chars, caret);
-  const size = `${plural(chars, "character")} · ${plural(new TextEncoder().encode(text).length, "byte")}`;
+  const size = `${plural(chars, "character")} · ${plural(byteCount(text), "byte")}`;
   byId("size").textContent = size;
   if (isEditable) return;
   byId("file-name").textContent = name;
