@@ -40,8 +40,8 @@ MAX_REQUEST_TEXTS = 1000
 # These keep a request under 500 MB: the tokens that a reply lists, summed over its tokenizers, and its size;
 # a stretch of a text that is all blank or has no blank; a conversation, as indented JSON;
 # and the tokens that one tokenizer makes of a text that is compared, and of a conversation.
-MAX_REPLY_TOKENS = 2 << 20
-MAX_REPLY_BYTES = 160 << 20
+MAX_REPLY_TOKENS = 1 << 20
+MAX_REPLY_BYTES = 96 << 20
 MAX_REQUEST_WORD_BYTES = 1 << 20
 MAX_REQUEST_CHAT_BYTES = 1 << 20
 MAX_REQUEST_TEXT_TOKENS = 3 << 20

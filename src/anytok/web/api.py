@@ -137,8 +137,8 @@ def _within_limit(shelf: Shelf, body: SeveralTokenizers, texts: Iterable[str]) -
 
 
 def _check_decoded_size(tokenizer: Tokenizer, ids: list[int]) -> None:
-    """A string takes up to four bytes for each of its bytes in UTF-8, and JSON up to six."""
-    most = limits.MAX_REPLY_BYTES // 10
+    """JSON takes up to six bytes for each byte of the text."""
+    most = limits.MAX_REPLY_BYTES // 6
     if len(ids) * limits.MAX_TOKEN_BYTES > most:
         sizes = (len(tokenizer.decode_bytes(ids[at : at + 1024])) for at in range(0, len(ids), 1024))
         if sum(sizes) > most:
