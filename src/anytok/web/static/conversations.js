@@ -8,6 +8,7 @@ const isObject = (value) => Boolean(value) && Object.getPrototypeOf(value) === O
 
 /** JavaScript would write 1.0 as 1, and put a key such as "2024" first. Either changes the tokens, so both are kept. */
 export function parseJson(json) {
+  if (!JSON.rawJSON) throw new Error("This browser would change its numbers; use a newer one.");
   // This is for its error, whose position is then in the text as it was typed.
   JSON.parse(json);
   const withoutNumericKeys = json.replace(STRINGS, (string, text, colon) => (colon ? `"_${text}":` : string));
