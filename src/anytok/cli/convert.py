@@ -12,14 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-t", "--tokenizer", metavar="NAME", help="another way to give the source")
     parser.add_argument("-o", "--output", metavar="FOLDER", help="another way to give the folder")
     options.add_revision(parser)
-    parser.add_argument(
-        "--accept",
-        action="extend",
-        type=lambda names: names.split(","),
-        default=[],
-        metavar="DIFFERENCE",
-        help="write it despite this difference, which a refusal names",
-    )
+    options.add_accept(parser)
     parser.add_argument("--force", action="store_true", help="replace a tokenizer that is in the folder")
     options.add_json(parser)
     parser.set_defaults(usage_error=parser.error)

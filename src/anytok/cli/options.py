@@ -43,6 +43,17 @@ def load_tokenizer(args: argparse.Namespace) -> anytok.Tokenizer:
     return anytok.load(args.tokenizer, revision=args.revision)
 
 
+def add_accept(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--accept",
+        action="extend",
+        type=lambda names: names.split(","),
+        default=[],
+        metavar="DIFFERENCE",
+        help="write it despite this difference, which a refusal names",
+    )
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="write JSON, for scripts")
 

@@ -89,17 +89,6 @@ def texts(args: argparse.Namespace) -> list[tuple[str | None, Iterator[str]]]:
     return [(None if path == STANDARD_INPUT else path, read_file(path, args.encoding)) for path in paths]
 
 
-def files_under(path: str) -> list[str]:
-    """A file itself, or the files of a folder and its subfolders, without hidden ones."""
-    if not os.path.isdir(path):
-        return [path]
-    from anytok.cli.source_tree import tree_files
-
-    if not (found := [entry.path for entry in tree_files(path)]):
-        raise TokenizerError(f"the folder {path} has no files; name one that holds text")
-    return found
-
-
 def _read_argument(text: str, encoding: str | None) -> Iterator[str]:
     return _read(io.BytesIO(os.fsencode(text)), "the text", encoding or sys.getfilesystemencoding())
 

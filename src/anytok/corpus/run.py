@@ -54,7 +54,8 @@ def write_shards(
     `chat`, each record is a conversation, and the shards have loss masks. A document of over `max_length` tokens is
     dropped, unless `overlong` is "truncate". `pack` fills rows of that length. `shuffle` is a seed, and `validation` a
     share of the documents. `shard_size` is the input that goes into a shard, in bytes or as in "500MB". `ray` is the
-    address of a Ray cluster. `tokenizer` may be None for a folder that has begun. docs/corpus.md has the rest.
+    address of a Ray cluster. `tokenizer` may be None for a folder that has begun. docs/corpus.md and
+    docs/fine-tuning.md have the rest.
     """
     request, means = _read(dict(locals()))
     folder = Folder(output)
