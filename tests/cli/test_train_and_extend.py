@@ -100,6 +100,7 @@ def test_odd_inputs_give_a_result_or_one_line(run):
     assert "binary.txt" in train("binary.txt", bytes(range(256)) * 50)
     assert "bad.jsonl" in train("bad.jsonl", records(prose()) + b"{\n")
     assert "2 weights for 1 inputs" in train("tiny.txt", b"ab", "--weights", "1,2")
+    assert "field" in train("small.txt", b"abcdefg", "--field", "body")
     assert not Path("new").exists()
     assert "too little text to hold any out" in train("small.txt", b"abcdefg", status=0)
     assert "bad records left out: 1" in train("bad.jsonl", records(prose()) + b"{\n", "--skip-bad", status=0)

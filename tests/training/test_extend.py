@@ -59,7 +59,7 @@ def test_what_could_be_saved_exactly_still_can(name):
 def test_no_new_token_merges_a_byte_token():
     vocab = ["<unk>", *BYTE_TOKENS, *"<>0x41y"]
     model = BPE(vocab, ranks=[0] * len(vocab), unk_id=0, byte_fallback=True)
-    new = anytok.extend(anytok.Tokenizer(Core.of(Spec(model), "")), ["y<0x41>", "y<0x41", "yyyy"], 7)
+    new = anytok.extend(anytok.Tokenizer(Core.of(Spec(model), "")), ["y<0x41>"] * 3 + ["y<0x41"] * 3 + ["yyyy"], 7)
     assert "y<0x41" in new.spec.model.vocab
     assert new.encode("yA") == [vocab.index("y"), vocab.index("<0x41>")]
 

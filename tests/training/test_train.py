@@ -207,6 +207,7 @@ def unread():
         ({"special_tokens": "<s>"}, "list of tokens"),
         ({"special_tokens": {"eos": "</s>"}}, "not a mapping"),
         ({"weights": {"english": 1}}, "weights is a list"),
+        ({"weights": [0]}, "no input has a weight above 0"),
         ({"threads": 0}, "threads"),
         ({"weights": [-1]}, "a weight must be"),
         ({"weights": [float("nan")]}, "a weight must be"),

@@ -20,7 +20,7 @@ def test_ray_gives_the_same_tokenizer_and_report(tmp_path):
 
     def train(*options):
         command = [sys.executable, "-m", "anytok", "train", "a.jsonl", "b.txt", "--weights", "1,0.5", "--skip-bad"]
-        command += ["--vocab-size", "900", "-o", "new", "--json", *options]
+        command += ["--vocab-size", "900", "-o", "new", "--force", "--json", *options]
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout), (tmp_path / "new/tokenizer.json").read_bytes()

@@ -156,8 +156,9 @@ def test_tokenizers_loads_it(tmp_path):
     assert all(reference.encode(text).ids == trained().encode(text) for text in [*TEXTS[:10], "東京 🦉 <s>"])
 
 
-def test_tokenizers_reads_every_score_of_a_large_vocabulary_exactly():
-    assert anytok.export.differences(train(zoo.documents("english", 100), 12_000).spec) == []
+def test_tokenizers_can_read_every_score_exactly():
+    for size in range(600, 2000, 200):
+        assert anytok.export.differences(train(TEXTS, size).spec) == []
 
 
 def pieces_of(tokenizer):

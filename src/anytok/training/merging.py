@@ -51,7 +51,7 @@ def _word_ends(words: WordCounts, model: WordPiece, known: set[str | None], goal
     prefix = model.continuing_subword_prefix
     for text, count in words.items():
         word = text.decode()
-        if known.issuperset([word[0], *(prefix + char for char in word[1:])]):
+        if known.issuperset([word[0], *(prefix + char for char in set(word[1:]))]):
             for length in range(2, min(len(word), longest + 1)):
                 counts[word[:length]] += count
                 counts[prefix + word[-length:]] += count

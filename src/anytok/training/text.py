@@ -67,12 +67,15 @@ class TrainingText:
         if isinstance(weights, Mapping | Set):
             raise TypeError(f"weights is a list, in the order of the inputs, not a {type(weights).__name__}")
         self.unit, whole_weights = _whole([1] if weights is None else list(weights))
+        if not any(whole_weights):
+            raise TokenizerError("no input has a weight above 0, so there is nothing to learn from")
         if files is not None:
             with importing:
                 from anytok.corpus import Dataset
 
             paths = [files] if isinstance(files, str | os.PathLike) or weights is None else list(files)
             self.datasets = [(Dataset(path, **file_options), weight) for path, weight in _paired(paths, whole_weights)]
+            Dataset.check_options(*(data for data, _ in self.datasets))
         elif texts is not None:
             if given := [key for key, value in {**file_options, "ray": self.ray}.items() if value]:
                 raise TypeError(f"{given[0]}= is for files=, not for texts")
