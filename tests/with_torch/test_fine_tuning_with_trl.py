@@ -101,6 +101,14 @@ def test_megatron_reads_packed_rows_with_the_mask_beside_them(write):
     )
 
 
+def test_a_data_loader_stacks_packed_text(tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(shards.jsonl(shards.texts(20)))
+    write_shards(tmp_path / "a.jsonl", shards.tokenizer(), tmp_path / "out", max_length=16, pack=True)
+    rows, data = open_shards(tmp_path / "out"), torch.utils.data
+    loader = data.DataLoader(rows, 8, collate_fn=lambda some: data.default_collate([row["input_ids"] for row in some]))
+    assert next(iter(loader)).tolist() == [row.ids.tolist() for row in rows[:8]]
+
+
 def test_a_data_loader_with_workers(write):
     rows = open_shards(write(max_length=50, overlong="truncate"))
     batches = list(torch.utils.data.DataLoader(rows, batch_size=None, num_workers=2))

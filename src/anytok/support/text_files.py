@@ -84,7 +84,8 @@ def check_start(head: bytes, name: str, encoding: str | None) -> None:
 
 def read_template(path: str | os.PathLike[str]) -> str:
     """A chat template, from a file of Jinja or from JSON such as a tokenizer_config.json."""
-    import json
+    with importing:
+        import json
 
     try:
         with open(path, encoding="utf-8-sig") as file:
