@@ -163,7 +163,7 @@ def test_a_field_with_a_dot_in_its_name_goes_first_and_a_null_struct_is_bad():
         ("a.csv", b"id,body\n1,text\n", "no column 'text'.*id,body"),
         ("a.csv", b"body\none\ntext\ntwo\n", "no column 'text'"),
         ("a.csv", b"text,text\na,b\n", "several columns"),
-        ("a.csv", b"text\none\ntwo, three\n", "row 3: it has 2 cells"),
+        ("a.csv", b"text\none\ntwo, three\n", "row 3: it has 2 cells.*--input-format tsv"),
         ("a.csv", b"text,id\none\ntwo,2\n", "row 2: it has 1 cells"),
         ("a.csv", b'text\n"one\ntwo\n', "row 2: its quotes"),
         ("a.tsv", b'text\n"Hi," she said\n', "row 2: its quotes.*plain-tsv"),
@@ -190,6 +190,11 @@ def test_quotes_are_text_in_plain_tsv():
     texts = ['"Hi," she said', '"Whole"', '"Open', 'shut"']
     save({"a.tsv": "".join(f"{text}\t1\r\n" for text in ["text", *texts]).encode()})
     assert list(Dataset("a.tsv", input_format="plain-tsv")) == texts
+
+
+def test_one_column_with_bare_commas():
+    save({"a.csv": b'text\r\na, b\r\n"c; d"\r\n'})
+    assert list(Dataset("a.csv", input_format="tsv")) == ["a, b", "c; d"]
 
 
 def test_a_space_after_each_separator_is_no_part_of_the_text():

@@ -52,7 +52,9 @@ def csv_records(text: TextIO, name: str, format: str, reading: Reading) -> Recor
                 yield None, 0
             elif len(cells) < least or any(cells[len(names) :]):
                 cause = f"it has {len(cells)} cells and the header {len(names)}; a text with a separator needs quotes"
-                yield TokenizerError(cause), 0
+                # Where spreadsheets use semicolons, they leave commas bare, and one column shows no separator.
+                hint = " (or if commas are text, pass --input-format tsv)" * (len(names) == 1 and format == "csv")
+                yield TokenizerError(cause + hint), 0
             else:
                 # An empty cell is how a table says null, as in a row of totals.
                 record = {column: cell or None for column, cell in zip(names, cells, strict=False) if column in used}
