@@ -85,7 +85,7 @@ def _shown(name: str) -> str:
 def _count_files(files: Files, tokenizer: Tokenizer, args: argparse.Namespace) -> list[tuple[str | None, int]]:
     def count_rows(data: memoryview, bounds: memoryview) -> memoryview:
         """Where each text's tokens start, and the last one's end."""
-        starts = tokenizer.core.encode_utf8(data, bounds, args.add_special_tokens, args.parse_special, None)[1]
+        starts = tokenizer.core.encode_utf8(data, bounds, args.add_special_tokens, args.parse_special, None, False)[1]
         return memoryview(starts).cast("B").cast("q")
 
     def count_alone(path: str) -> int | None:

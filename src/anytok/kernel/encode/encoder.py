@@ -207,13 +207,15 @@ class FullEncoder(Encoder):
         add_special_tokens: cython.bint,
         parse_special: "bool | None",
         threads: "int | None",
+        keep_ids: cython.bint = True,
     ) -> "tuple[Any, Any]":
-        """The same for texts that lie in `data` between successive int64 `bounds`."""
+        """The same for texts that lie in `data` between successive int64 `bounds`. The starts alone serve to count."""
         check_threads(threads)
         flags: ulonglong = self._flags(parse_special)
         batch: Batch = Batch(
             self._engine, self._affixes if add_special_tokens else NO_AFFIXES, flags, max(bounds.nbytes // 8 - 1, 0)
         )
+        batch.keeps_ids = keep_ids
         text: p_uchar = cython.cast(p_uchar, address_of(data))
         edges: p_longlong = cython.cast(p_longlong, address_of(bounds))
         size: Py_ssize_t = data.nbytes
