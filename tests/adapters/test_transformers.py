@@ -143,6 +143,8 @@ def test_the_assistant_mask_needs_no_tags_in_the_template(sanitizes, side):
     filler = [-100] * (width - len(brief))
     expected = {"left": [long.labels[2:], filler + brief.labels], "right": [long.labels[:-2], brief.labels + filler]}
     assert labels == expected[side]
+    with pytest.raises(ValueError, match="can't have return_overflowing_tokens"):
+        ours.apply_chat_template(CHAT, **options, **shape, tokenizer_kwargs={"return_overflowing_tokens": True})
 
 
 def test_sanitizing_works_in_every_release():

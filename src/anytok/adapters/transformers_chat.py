@@ -32,6 +32,8 @@ def apply_template(
     """The options are transformers'. Without `tokenize`, each conversation gives its `Chat` rather than its text."""
     if return_assistant_tokens_mask and not (tokenize and return_dict):
         raise ValueError("return_assistant_tokens_mask=True needs tokenize=True and return_dict=True")
+    if (tokenizer_kwargs or {}).get("return_overflowing_tokens"):
+        raise ValueError("a chat with a mask or with sanitize_control_tokens can't have return_overflowing_tokens")
     encode = ChatEncoder(
         tokenizer.anytok.core,
         tools,

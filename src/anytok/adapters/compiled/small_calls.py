@@ -14,7 +14,10 @@ if not cython.compiled:
 
 @cython.cclass
 class LookUps:
-    """What those calls read. The tables may lack tokens, but what they hold is right."""
+    """What those calls read. The tables may lack tokens, but what they hold is right.
+
+    Another thread may replace any of its objects, so compiled code takes them out in a critical section.
+    """
 
     tokens = cython.declare(dict, visibility="public")
     ids = cython.declare(dict, visibility="public")
@@ -30,43 +33,44 @@ class LookUps:
     @cython.ccall
     @cython.exceptval(-1, check=False)
     def decodes_as_backend(self) -> cython.bint:
-        if self.backend is None:
+        with cython.critical_section(self):
+            backend, kind, state = self.backend, self.decoder_type, self.decoder_state
+        if backend is None:
             return True
-        decoder = self.backend.decoder
-        if type(decoder) is not self.decoder_type:
-            return False
-        return self.decoder_state is None or bool(decoder.__getstate__() == self.decoder_state)
+        decoder = backend.decoder
+        return type(decoder) is kind and (state is None or bool(decoder.__getstate__() == state))
 
 
 @cython.cfunc
 def found_in(table: "dict[Any, Any]", keys: "list[Any]") -> "Any":
     """The value of each key, or None if one is missing."""
-    values = []
-    for key in keys:
-        value = table.get(key)
-        if value is None:
-            return None
-        values.append(value)
-    return values
+    try:
+        return [table[key] for key in keys]
+    except KeyError:
+        return None
 
 
 class SmallCalls:
     def convert_ids_to_tokens(self: "Any", ids: "Any", skip_special_tokens: "Any" = False) -> "Any":
         link: LookUps = self._link
+        with cython.critical_section(link):
+            table = link.tokens
         tokens = None
         if type(ids) is int:
-            tokens = link.tokens.get(ids)
+            tokens = table.get(ids)
         elif type(ids) is list and not skip_special_tokens:
-            tokens = found_in(link.tokens, ids)
+            tokens = found_in(table, ids)
         return self._tokens_of(ids, skip_special_tokens) if tokens is None else tokens
 
     def convert_tokens_to_ids(self: "Any", tokens: "Any") -> "Any":
         link: LookUps = self._link
+        with cython.critical_section(link):
+            table = link.ids
         ids = None
         if type(tokens) is str:
-            ids = link.ids.get(tokens)
+            ids = table.get(tokens)
         elif type(tokens) is list:
-            ids = found_in(link.ids, tokens)
+            ids = found_in(table, tokens)
         return self._ids_of(tokens) if ids is None else ids
 
     def convert_tokens_to_string(self: "Any", tokens: "Any") -> "Any":
@@ -77,8 +81,10 @@ class SmallCalls:
             spelt: bytes | None = unspell("".join(tokens))
             if spelt is not None:
                 return spelt.decode("utf-8", "replace")
-        ids = found_in(link.ids, tokens)
-        return self._text_of(tokens) if ids is None else link.decode(ids)
+        with cython.critical_section(link):
+            table, decode = link.ids, link.decode
+        ids = found_in(table, tokens)
+        return self._text_of(tokens) if ids is None else decode(ids)
 
     def decode(self: "Any", token_ids: "Any", skip_special_tokens: "Any" = False, **kwargs: "Any") -> "Any":
         link: LookUps = self._link
@@ -87,8 +93,10 @@ class SmallCalls:
             return super().decode(token_ids, skip_special_tokens, **kwargs)  # type: ignore[misc]
         if kwargs or not link.decodes_as_backend():
             return self._decode(ids, skip_special_tokens, **kwargs)
+        with cython.critical_section(link):
+            decode = link.decode
         try:
-            text: str = link.decode(ids, skip_special_tokens)
+            text: str = decode(ids, skip_special_tokens)
         except TokenizerError:
             return self._decode(ids, skip_special_tokens)
         return self._cleaned(text) if self.clean_up_tokenization_spaces else text
