@@ -1,7 +1,7 @@
 """Times vLLM's front end in the stock mode, with fastokens and with anytok, or the drop-in's small calls.
 
-python benchmarks/serving.py requests TEXTS.jsonl FOLDER    (in an environment of .ci/vllm, with fastokens)
-python benchmarks/serving.py calls TEXTS.jsonl FOLDER...
+python benchmarks/serving.py requests TEXTS.jsonl FOLDER    (in the environment of `.ci/vllm 0.33.0 fastokens`)
+python benchmarks/serving.py calls TEXTS.jsonl FOLDER...    (in any environment of .ci/vllm)
 
 Each line of TEXTS has a "text". A FOLDER holds a tokenizer; for `requests`, its chat template must take tools.
 """
