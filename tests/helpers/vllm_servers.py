@@ -73,6 +73,7 @@ class GeneratingServer(Server):
 
     def __init__(self, log, model, *flags):
         flags += "--worker-cls", "vllm_worker.Worker", "--enforce-eager", "--max-model-len", "1024"
+        flags += ("--no-enable-prefix-caching",)  # the worker keeps no cache
         path = os.pathsep.join(filter(None, [os.path.dirname(__file__), os.environ.get("PYTHONPATH")]))
         # The second keeps the worker in the engine's process.
         super().__init__(log, model, *flags, PYTHONPATH=path, VLLM_ENABLE_V1_MULTIPROCESSING="0")

@@ -86,8 +86,9 @@ class AnytokRenderer(HfRenderer):  # type: ignore[misc]
             ids = ids[kept]
             if params.needs_detokenization:
                 prompt["prompt"] = tokenizer.decode(ids)
-        prompt["prompt_token_ids"] = prefix + ids + suffix
+        prompt["prompt_token_ids"] = ids
         if prefix or suffix:
+            prompt["prompt_token_ids"] = [*prefix, *ids, *suffix]
             prompt["prompt_special_tokens_mask"] = [1] * len(prefix) + [0] * len(ids) + [1] * len(suffix)
         if params.return_token_offsets and not prompt.get("multi_modal_data"):
             spans = [(start, end) for start, end in text.chat.offsets[kept].tolist()]
