@@ -41,14 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     held_out.add_argument(
         "--no-held-out", dest="held_out", action="store_const", const=[], help="set nothing aside, and give no report"
     )
-    parser.add_argument(
-        "--accept",
-        action="extend",
-        type=lambda names: names.split(","),
-        default=[],
-        metavar="DIFFERENCE",
-        help="save it despite this difference, which a refusal names",
-    )
+    options.add_accept(parser)
     sources.add_means(parser)
     options.add_json(parser)
 

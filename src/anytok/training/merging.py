@@ -37,6 +37,7 @@ def word_pieces(words: WordCounts, model: WordPiece, start: Segmenter, goal: Goa
     """At most `count` new pieces. WordPiece needs no steps on the way to a piece, so the least used merges go."""
     learner = learn_merges(words, model, start, goal, int(count * WORD_PIECE_SURPLUS))
     uses, vocab = learner.token_counts(), learner.vocab
+    del learner
     most_used = sorted(range(len(model.vocab), len(vocab)), key=uses.__getitem__, reverse=True)
     pieces = [vocab[id_] for id_ in sorted(most_used[:count])]
     if len(pieces) < count and goal.min_frequency <= words.unit:
@@ -55,8 +56,9 @@ def _word_ends(words: WordCounts, model: WordPiece, known: set[str | None], goal
             for length in range(2, min(len(word), longest + 1)):
                 counts[word[:length]] += count
                 counts[prefix + word[-length:]] += count
-    fitting = (piece for piece, count in counts.items() if piece not in known and count >= goal.min_frequency)
-    return sorted(sorted(fitting), key=counts.__getitem__, reverse=True)
+    fitting = sorted(piece for piece, count in counts.items() if piece not in known and count >= goal.min_frequency)
+    fitting.sort(key=counts.__getitem__, reverse=True)
+    return fitting
 
 
 def affixes_of(model: BPE | WordPiece) -> tuple[str, str]:
