@@ -95,7 +95,7 @@ def test_saving_keeps_every_setting(tmp_path):
 
 def test_whisper_has_its_languages_and_timestamps(tmp_path):
     def answers(tokenizer):
-        ids = tokenizer.encode("<|0.00|> Herons wait.<|1.50|>")
+        ids = tokenizer.encode("<|0.00|> Grey herons wait.<|1.50|>")
         found = [ids, tokenizer.get_decoder_prompt_ids(language="de"), tokenizer.get_prompt_ids("mill").tolist()]
         for options in {}, {"decode_with_timestamps": True}, {"output_offsets": True}, {"normalize": True}:
             found += [tokenizer.decode(ids, skip_special_tokens=skip, **options) for skip in (False, True)]
@@ -107,6 +107,8 @@ def test_whisper_has_its_languages_and_timestamps(tmp_path):
     ours.save_pretrained(tmp_path)
     others = pickle.loads(pickle.dumps(ours)), AutoTokenizer.from_pretrained(tmp_path)
     expected = answers(theirs)
+    assert ours.anytok.spec.english_spellings
+    assert "gray herons" in str(expected)
     for tokenizer in ours, *others:
         assert answers(tokenizer) == expected
 

@@ -11,6 +11,7 @@ import vllm_servers
 import zoo
 from conversations import TOOLS, message, turns
 from PIL import Image
+from transformers.utils import chat_template_utils
 from vllm.exceptions import VLLMValidationError
 from vllm.renderers import ChatParams, TokenizeParams
 
@@ -34,7 +35,10 @@ def both(model=vllm_servers.MODEL, **options):
 
 def test_real_templates():
     (ours, theirs), compared = both(), 0
-    cases = [([message("system", "Be brief."), *PLAIN], {"enable_thinking": False}), (agents.TRACE, {"tools": TOOLS})]
+    trace = deepcopy(agents.TRACE)
+    if not hasattr(chat_template_utils, "_alias_reasoning_fields"):
+        del trace[1]["reasoning"]  # this release of transformers loses it for a template that reads `thinking`
+    cases = [([message("system", "Be brief."), *PLAIN], {"enable_thinking": False}), (trace, {"tools": TOOLS})]
     for path, (messages, variables) in product(sorted(zoo.data("templates").glob("*.jinja")), cases):
         try:
             expected = rendered(theirs, deepcopy(messages), path.read_text(), **variables)

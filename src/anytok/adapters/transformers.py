@@ -7,6 +7,7 @@ calls that a server makes for every token from `SmallCalls`.
 from __future__ import annotations
 
 import inspect
+import json
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
@@ -59,6 +60,8 @@ class AnytokTokenizer(SmallCalls, Parent):  # type: ignore[misc, valid-type]
         link = Link(tokenizer, [accept] if isinstance(accept, str) else list(accept))
         keywords = settings.keywords(tokenizer, options)
         adapter = with_behaviour_of(keywords.pop("tokenizer_class", None), cls)(link=link, **keywords)
+        if spellings := tokenizer.spec.english_spellings:
+            adapter.english_spelling_normalizer = json.loads(spellings)
         if changed := settings.with_options(adapter, options):
             adapter._link = Link(changed, link.accept)
         return adapter

@@ -35,7 +35,10 @@ _MODEL_SETTINGS = {
 }
 # A character map can't be edited, and takes ten encodings' time to serialize. This tells SentencePiece's maps apart.
 _MAP_PROBE = "A\t\u200bＡ～é"
-_NOT_IN_TOKENIZER_JSON = ("roles", "chat_templates", "model_max_length", "conventions", "settings", "clean_up_spaces")
+_NOT_IN_TOKENIZER_JSON = (
+    *("roles", "chat_templates", "model_max_length", "conventions", "settings"),
+    *("clean_up_spaces", "english_spellings"),
+)
 
 
 def read_backend(backend: Any, like: Tokenizer) -> Tokenizer:

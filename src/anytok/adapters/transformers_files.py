@@ -10,9 +10,8 @@ from typing import Any
 from huggingface_hub import snapshot_download
 
 from anytok import export
-from anytok.adapters.transformers_settings import WHISPER_SPELLINGS
 from anytok.loading import load
-from anytok.sources.files import CONFIGURATION_NAMES, MERGES, TEMPLATE_FOLDER, USUAL_NAMES
+from anytok.sources.files import CONFIGURATION_NAMES, MERGES, SPELLINGS, TEMPLATE_FOLDER, USUAL_NAMES
 from anytok.support.atomic import replace_files
 from anytok.tokenizer import Tokenizer
 
@@ -28,7 +27,7 @@ def load_model(source: Any, options: dict[str, Any]) -> tuple[Tokenizer, dict[st
     if not os.path.exists(source):
         if not cache and not subfolder:
             return load(source, **access), options
-        names = *USUAL_NAMES, MERGES, WHISPER_SPELLINGS, *CONFIGURATION_NAMES, f"{TEMPLATE_FOLDER}/*"
+        names = *USUAL_NAMES, MERGES, *CONFIGURATION_NAMES, f"{TEMPLATE_FOLDER}/*"
         patterns = [Path(subfolder, name).as_posix() for name in names]
         source = snapshot_download(source, allow_patterns=patterns, **access, **cache)
     return load(Path(source, subfolder)), options
@@ -47,6 +46,6 @@ def finish_saving(adapter: Any, accept: list[str], configuration_path: str) -> s
         configuration_path: json.dumps(settings, indent=2, ensure_ascii=False) + "\n",
     }
     if spellings := getattr(adapter, "english_spelling_normalizer", None):
-        contents[path.removesuffix("tokenizer.json") + WHISPER_SPELLINGS] = json.dumps(spellings, indent=2) + "\n"
+        contents[path.removesuffix("tokenizer.json") + SPELLINGS] = json.dumps(spellings, indent=2) + "\n"
     replace_files({name: text.encode() for name, text in contents.items()})
     return path

@@ -14,7 +14,6 @@ from anytok.formats.huggingface.settings import KEYWORDS, with_settings
 from anytok.spec import Spec
 from anytok.tokenizer import Tokenizer
 
-WHISPER_SPELLINGS = "normalizer.json"
 _CONVENTIONS = ("padding_side", "truncation_side", "model_input_names", "clean_up_tokenization_spaces")
 _SETTINGS = ("response_template", "chat_control_tokens", "sanitize_control_tokens")
 # What the drop-in or its base classes act on, besides `KEYWORDS` and the tokens of roles.
@@ -52,9 +51,6 @@ def keywords(tokenizer: Tokenizer, options: dict[str, Any]) -> dict[str, Any]:
         **{f"{role}_token": tokenizer.vocabulary.unnormalized(id_) for role, id_ in spec.roles.items()},
         **export.conventions(spec),
     }
-    spellings = os.path.join(os.path.dirname(tokenizer.source), WHISPER_SPELLINGS)
-    if spec.settings.get("tokenizer_class") == "WhisperTokenizer" and os.path.isfile(spellings):
-        own["normalizer_file"] = spellings
     # transformers would pass over an older name beside the newer one.
     newer = {"max_len": "model_max_length", "additional_special_tokens": "extra_special_tokens"}
     given = {newer.get(name, name): value for name, value in options.items()}
