@@ -3,12 +3,13 @@
 Decoding is greedy. A request whose `vllm_xargs` has a "reply" gets those ids instead, as far as its grammar allows.
 """
 
+from copy import copy
 from functools import cache
 
 import numpy as np
 import torch
 from transformers import AutoModelForCausalLM
-from vllm.v1.outputs import EMPTY_MODEL_RUNNER_OUTPUT, LogprobsLists, ModelRunnerOutput
+from vllm.v1.outputs import EMPTY_MODEL_RUNNER_OUTPUT, LogprobsLists
 from vllm.v1.worker.worker_base import CompilationTimes, WorkerBase
 
 # The most logprobs that a request may ask for, besides the chosen token's.
@@ -56,8 +57,12 @@ class Worker(WorkerBase):
             best.append(top.indices[[0, *range(TOP)]].numpy())
             logprobs.append(top.values[[0, *range(TOP)]].numpy())
             generated.append(int(top.indices[0]))
-        lists = LogprobsLists(np.array(best), np.array(logprobs), np.ones(len(best), int))
-        return ModelRunnerOutput(self.scheduled, sampled_token_ids=[[int(row[0])] for row in best], logprobs=lists)
+        output = copy(EMPTY_MODEL_RUNNER_OUTPUT)
+        output.req_ids, output.sampled_token_ids = self.scheduled, [[int(row[0])] for row in best]
+        output.logprobs = LogprobsLists(np.array(best), np.array(logprobs), np.ones(len(best), int))
+        if hasattr(output, "req_id_to_index"):  # in earlier releases
+            output.req_id_to_index = {name: row for row, name in enumerate(self.scheduled)}
+        return output
 
     def scores(self, request, generated):
         if reply := (request.sampling_params.extra_args or {}).get("reply"):

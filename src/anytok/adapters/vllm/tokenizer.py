@@ -61,4 +61,8 @@ class Loader:
         tokenizer = ServedTokenizer.from_pretrained(
             source, cache_dir=download_dir, accept=ENCODING_DIFFERENCES, **options
         )
+        tokens = tokenizer.tokenize("a")
+        if "".join(tokens) == "▁a" and tokenizer.convert_tokens_to_string(tokens) == "a":
+            # Logprobs put back the space that decoding strips. vLLM 0.33 can't find its marker in Llama 2's file.
+            tokenizer._vllm_space_marker_cache = "▁"
         return get_cached_tokenizer(tokenizer)
