@@ -125,7 +125,7 @@ def test_any_tokenizer_can_stand_in():
 
 
 def test_a_second_load_does_not_decode_the_spec():
-    tok = load("smollm2")
+    tok = anytok.load(load("smollm2").source)
     assert (
         tok.with_tokens(["<new>"], special=True).to_tiktoken().special_tokens_set
         == {"<new>", *tok.to_tiktoken().special_tokens_set}
