@@ -11,6 +11,7 @@ from conversations import load
 from tiktoken.load import load_tiktoken_bpe
 from tiktoken_ext import openai_public
 
+import anytok
 from anytok import tiktoken as ours
 
 
