@@ -151,6 +151,8 @@ def measure(library, job, path, corpus, most_seconds):
     if name not in calls:
         sys.exit(LACKS_CALL)
     calls["batch"](["Threads and lazy imports start here. " * 100] * 64)
+    if name == "offsets":
+        calls[name]("Offsets are an array, so this imports NumPy.")
     if name in ("decode", "stream"):
         arguments = list(map(calls["one"], arguments))
     call = (lambda ids: "".join(filter(None, map(calls["stream"](), ids)))) if name == "stream" else calls[name]

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, overload
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, overload
 
 from anytok._kernel import RaggedFields, list_ids
+from anytok.support.imports import LazyModule
 from anytok.support.memo import cached_property
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+else:
+    # It takes 50 ms to import, and then starts threads that compete with the next batch.
+    np = LazyModule("numpy")
 
 
 class Ragged(RaggedFields, Sequence["NDArray[np.uint32]"]):

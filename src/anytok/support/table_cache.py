@@ -29,6 +29,8 @@ PACKAGE = os.path.dirname(os.path.dirname(__file__))
 ALIGNMENT = 64
 SUFFIX = ".anytok-tables"
 _CHECKSUM_END, _HEADER_END = 16, 24
+# No table depends on the layers above the core, and looking at their files would take a millisecond of every load.
+_ABOVE_THE_CORE = ("adapters", "chat", "cli", "comparison", "corpus", "diffing", "inputs", "training", "web")
 _NANOSECONDS_A_DAY = 86_400 * 10**9
 
 _code_identity = bytearray()
@@ -81,16 +83,16 @@ def folder() -> str:
 
 def _entry_name(key: bytes) -> str:
     if not _code_identity:
-        code = (sys.version, sys.byteorder, _stamps(PACKAGE))
+        code = (sys.version, sys.byteorder, _stamps(PACKAGE, _ABOVE_THE_CORE))
         _code_identity[:] = xxh3_128(ascii(code).encode()).digest()
     return xxh3_128(_code_identity + key).hexdigest() + SUFFIX
 
 
-def _stamps(package: str) -> list[tuple[str, int, int]]:
+def _stamps(package: str, left_out: tuple[str, ...] = ()) -> list[tuple[str, int, int]]:
     """The size and time of each file of the package: any upgrade or edit changes one."""
     stamps = []
     for entry in os.scandir(package):
-        if entry.name.startswith((".", "__pycache__")):
+        if entry.name.startswith((".", "__pycache__")) or entry.name in left_out:
             continue
         if entry.is_dir():
             stamps += _stamps(entry.path)
