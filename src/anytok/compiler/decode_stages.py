@@ -78,7 +78,9 @@ class ReplaceText(Edit):
     def feed(self, items: list[str], final: bool) -> list[str]:
         if final or not self.old:
             return super().feed(items, final)
-        text = self.release() + "".join(items)
+        text = self.release() + "".join(items) if self.held else "".join(items)
+        if self.old[:2] not in text and text[-1:] != self.old[0]:
+            return [text]
         if waiting := unfinished_match(text.split(self.old)[-1], self.old):
             self.held.append(text[-waiting:])
         return self.apply([text[: len(text) - waiting]])

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from anytok._kernel import TokenizationFields, list_ids
 from anytok.support.imports import importing
 from anytok.support.memo import cached_property
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from anytok.core import Core
 
 

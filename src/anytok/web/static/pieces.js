@@ -4,6 +4,7 @@ import { element } from "./dom.js";
 import { Fold } from "./fold.js";
 
 const COLOURS = 5;
+const FEW_PIECES = 200;
 // An unknown token or a run of blanks can be as long as the text.
 const MOST_PIECE_CHARS = 4000;
 const MOST_CHANGE_CHARS = 12;
@@ -109,6 +110,7 @@ export class PieceList {
     if (isChat) this.fold.open();
     else this.fold.close(this.nodes);
     this.box.classList.toggle("ids", view === "ids");
+    this.box.classList.toggle("few", pieces.length <= FEW_PIECES);
     Object.assign(this, { pieces, vocabulary, changes, isChat });
     this.#kinds = newKinds;
     this.#view = view;
