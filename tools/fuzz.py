@@ -18,7 +18,7 @@ import anytok.unicode  # noqa: F401
 # The kernel reports its own coverage. Of the Python, only what reads strangers' input does, since that slows it.
 with atheris.instrument_imports(include=["anytok"]):
     import_module("anytok.patterns")
-    for reader in (*import_module("anytok.formats").READERS, "vocab_files", "configuration"):
+    for reader in (*import_module("anytok.formats").READERS, "huggingface.vocab_files", "huggingface.model"):
         import_module(f"anytok.formats.{reader}")
 
 import fuzz_targets
