@@ -152,11 +152,12 @@ def run_on_ray(
             reason = str(error).strip().rpartition("\n")[2]
             raise TokenizerError(f"Ray gave up on a unit ({reason}); run the same command again") from error
         finally:
-            for pending in tasks:
-                ray.cancel(pending)
-            if tasks:
+            # A task whose result has just come is left alone, as Ray may still be recording its end.
+            if tasks and (running := ray.wait(list(tasks), num_returns=len(tasks), timeout=0, fetch_local=False)[1]):
+                for pending in running:
+                    ray.cancel(pending)
                 # A folder stays locked until nothing writes to it.
-                ray.wait(list(tasks), num_returns=len(tasks), timeout=30)
+                ray.wait(running, num_returns=len(running), timeout=30)
 
 
 def run_on_cluster(
