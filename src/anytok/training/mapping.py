@@ -1,19 +1,14 @@
 """`token_map`: how the tokens of one vocabulary are spelt in another, for carrying embeddings over."""
 
-from __future__ import annotations
-
+from array import array
 from itertools import accumulate, chain
-from typing import TYPE_CHECKING
 
+from anytok.encoding.ragged import Ragged
 from anytok.errors import UnsupportedError
 from anytok.spec import BPE, Spec
-from anytok.support.imports import importing
 from anytok.tokenizer import Tokenizer
 from anytok.training.dividing import space_marker
 from anytok.training.spelling import Speller, token_segmenter
-
-if TYPE_CHECKING:
-    from anytok.encoding.ragged import Ragged
 
 
 def token_map(old: Tokenizer, new: Tokenizer) -> Ragged:
@@ -21,12 +16,6 @@ def token_map(old: Tokenizer, new: Tokenizer) -> Ragged:
 
     `new` may come from `extend`, `prune`, `with_tokens`, or `train` with `like=old`.
     """
-    # Importing numpy takes about as long as training BPE on 20 MB, which does without it.
-    with importing:
-        import numpy as np
-
-        from anytok.encoding.ragged import Ragged
-
     for tokenizer in old, new:
         if not isinstance(tokenizer, Tokenizer):
             raise TypeError(f"token_map takes two Tokenizers, not {type(tokenizer).__name__}")
@@ -56,8 +45,7 @@ def token_map(old: Tokenizer, new: Tokenizer) -> Ragged:
 
     unknown = [] if unk_id is None else [unk_id]
     rows = [spell(id_, token) or unknown for id_, token in enumerate(tokens)]
-    starts = np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
-    return Ragged(np.fromiter(chain.from_iterable(rows), np.uint32), starts)
+    return Ragged(array("I", chain.from_iterable(rows)), array("q", accumulate(map(len, rows), initial=0)))
 
 
 def _conventions(spec: Spec, speller: Speller) -> dict[str, object]:
